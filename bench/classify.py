@@ -21,10 +21,10 @@ from bench.markdown import print_table
 from bench.peers import Numbers, Training, best_markov, kraken2, write_fasta
 from bench.processes import CDNAZIP, usage
 from bench.windows import equal_error_rate, gene_windows
-from cdnazip.analysis.classifier import Classifier
-from cdnazip.analysis.distance import distance
+from cdnazip.analysis.classify.classifier import Classifier
+from cdnazip.analysis.classify.labelled import labels_from_headers
+from cdnazip.analysis.distance.matrix import distance
 from cdnazip.analysis.inputs import read, read_batches
-from cdnazip.analysis.labelled import labels_from_headers
 from cdnazip.sequence.alphabet import Bases
 
 _READ = 150

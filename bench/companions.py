@@ -15,12 +15,12 @@ import numpy as np
 
 from bench.markdown import print_table
 from bench.windows import WINDOW, equal_error_rate, gene_windows, human_genes
-from cdnazip.analysis import hexamer, parity
-from cdnazip.analysis.dictionary import dictionary
-from cdnazip.analysis.hmm import Hmm, hmm, sequences
+from cdnazip.analysis.classify import hexamer, parity
+from cdnazip.analysis.companions.dictionary import dictionary
+from cdnazip.analysis.companions.hmm import Hmm, hmm, sequences
+from cdnazip.analysis.companions.ngrams import ngrams
+from cdnazip.analysis.companions.shuffling import shuffled
 from cdnazip.analysis.inputs import read, read_batches
-from cdnazip.analysis.ngrams import ngrams
-from cdnazip.analysis.shuffling import shuffled
 from cdnazip.analysis.words import word_table
 from cdnazip.cli.tables import Column, write_rows
 from cdnazip.sequence.alphabet import DNA, Bases

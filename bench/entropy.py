@@ -18,14 +18,14 @@ from bench.archives import seconds
 from bench.genomes import bare_bases
 from bench.markdown import print_table
 from bench.processes import CDNAZIP
-from cdnazip.analysis import manifest
-from cdnazip.analysis.entropy import entropy
+from cdnazip.analysis.entropy import manifest
+from cdnazip.analysis.entropy.measure import entropy
 from cdnazip.analysis.inputs import read
 from cdnazip.analysis.words import word_codes
-from cdnazip.exact.search import Library, tally
-from cdnazip.jit import kernel
+from cdnazip.engines.exact.search import Library, tally
+from cdnazip.kernels.jit import kernel
+from cdnazip.kernels.simd import Array, element, popcount, u64
 from cdnazip.sequence.alphabet import reverse_complement
-from cdnazip.simd import Array, element, popcount, u64
 
 _SCANNED_ONE_IN = 8
 
@@ -71,11 +71,11 @@ def scalar_seconds(searches: list[tuple[Library, Array, Array]]) -> float:
 def scan(data: Path) -> Iterator[list[object]]:
     bases = read(data / "classic/humhbb").bases
     cases: dict[str, dict[str, Any]] = {
-        "offline": {"method": "cv"},
-        "online": {"method": "online", "level": "exact"},
+        "analysis.entropy.offline": {"method": "cv"},
+        "engines.exact.online": {"method": "online", "level": "exact"},
     }
     for module, options in cases.items():
-        with patch(f"cdnazip.exact.{module}.tally", wraps=tally) as spy:
+        with patch(f"cdnazip.{module}.tally", wraps=tally) as spy:
             entropy(bases, **options)
         scalar = scalar_seconds([call.args for call in spy.call_args_list])
         one, many = (

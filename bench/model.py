@@ -16,14 +16,14 @@ import numpy as np
 from bench.genomes import bare_bases, genome
 from bench.markdown import print_table
 from bench.processes import CDNAZIP, usage
-from cdnazip.archive.bases import encode_bases
-from cdnazip.archive.runner import Run
+from cdnazip.engines.seeded.payload import encode_bases
+from cdnazip.engines.seeded.recipes import RECIPES, Recipe
+from cdnazip.engines.seeded.runner import Run
+from cdnazip.engines.seeded.state import Model, trained_start
+from cdnazip.engines.seeded.step import Mode
+from cdnazip.engines.seeded.striping import cut_into_stripes, stripe_count
+from cdnazip.engines.seeded.text import MARGIN
 from cdnazip.levels import recipe_id
-from cdnazip.model.recipes import RECIPES, Recipe
-from cdnazip.model.state import Model, trained_start
-from cdnazip.model.step import Mode
-from cdnazip.model.striping import cut_into_stripes, stripe_count
-from cdnazip.model.text import MARGIN
 from cdnazip.sequence.alphabet import DNA, Bases
 
 Rows = Iterator[list[str]]  # the first names the columns

@@ -13,15 +13,15 @@ from typing import Any, get_args
 import numpy as np
 
 from bench.markdown import print_table
-from cdnazip.analysis.entropy import entropy
+from cdnazip.analysis.entropy.estimates import equal_parts, library_of
+from cdnazip.analysis.entropy.measure import entropy
+from cdnazip.analysis.entropy.offline import code_lengths, em_iterations, gather_evidence, sample_positions
 from cdnazip.analysis.inputs import read
 from cdnazip.analysis.plotting import figure_saved
-from cdnazip.exact.estimates import equal_parts, library_of
-from cdnazip.exact.metrics import base_metric
-from cdnazip.exact.offline import code_lengths, em_iterations, gather_evidence, sample_positions
-from cdnazip.exact.settings import MetricName, Settings
+from cdnazip.engines.exact.metrics import base_metric
+from cdnazip.engines.exact.settings import MetricName, Settings
+from cdnazip.kernels.simd import Array
 from cdnazip.sequence.alphabet import Bases
-from cdnazip.simd import Array
 
 # The sizes of the paper's sets, since a longer past alone lowers an estimate.
 _MAMMAL_CODING, _MAMMAL_NONCODING, _PROKARYOTES = 46_457, 982_694, 784_658

@@ -13,17 +13,17 @@ import numpy as np
 
 from bench.genomes import genome
 from bench.model import mutated
-from cdnazip.archive.runner import Run
-from cdnazip.model.frames import frame_counts
-from cdnazip.model.lanes import LANES
-from cdnazip.model.mixer import count_opinions, plan_mixer
-from cdnazip.model.recipes import RECIPES, Learning, Recipe
-from cdnazip.model.state import WEIGHTS_FOLDER, Model, Start
-from cdnazip.model.step import Mode
-from cdnazip.model.striping import cut_into_stripes
-from cdnazip.model.text import MARGIN
+from cdnazip.engines.seeded.frames import frame_counts
+from cdnazip.engines.seeded.mixer import count_opinions, plan_mixer
+from cdnazip.engines.seeded.recipes import RECIPES, Learning, Recipe
+from cdnazip.engines.seeded.runner import Run
+from cdnazip.engines.seeded.state import WEIGHTS_FOLDER, Model, Start
+from cdnazip.engines.seeded.step import Mode
+from cdnazip.engines.seeded.striping import cut_into_stripes
+from cdnazip.engines.seeded.text import MARGIN
+from cdnazip.kernels.lanes import LANES
+from cdnazip.kernels.simd import Array, f32
 from cdnazip.sequence.alphabet import Bases
-from cdnazip.simd import Array, f32
 
 Source = Callable[[], Bases]
 _TURN = 32  # steps

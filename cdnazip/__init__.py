@@ -4,17 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from cdnazip.analysis.classifier import Classifier as Classifier
-    from cdnazip.analysis.dictionary import dictionary as dictionary
-    from cdnazip.analysis.distance import distance as distance
-    from cdnazip.analysis.entropy import entropies as entropies
-    from cdnazip.analysis.entropy import entropy as entropy
-    from cdnazip.analysis.evaluate import evaluate as evaluate
-    from cdnazip.analysis.hmm import Hmm as Hmm
-    from cdnazip.analysis.hmm import hmm as hmm
-    from cdnazip.analysis.matches import matches as matches
-    from cdnazip.analysis.ngrams import ngrams as ngrams
-    from cdnazip.analysis.profile import profile as profile
+    from cdnazip.analysis.classify.classifier import Classifier as Classifier
+    from cdnazip.analysis.classify.evaluate import evaluate as evaluate
+    from cdnazip.analysis.companions.dictionary import dictionary as dictionary
+    from cdnazip.analysis.companions.hmm import Hmm as Hmm
+    from cdnazip.analysis.companions.hmm import hmm as hmm
+    from cdnazip.analysis.companions.ngrams import ngrams as ngrams
+    from cdnazip.analysis.distance.matrix import distance as distance
+    from cdnazip.analysis.entropy.matches import matches as matches
+    from cdnazip.analysis.entropy.measure import entropies as entropies
+    from cdnazip.analysis.entropy.measure import entropy as entropy
+    from cdnazip.analysis.entropy.profile import profile as profile
     from cdnazip.archive.api import compress as compress
     from cdnazip.archive.api import compress_file as compress_file
     from cdnazip.archive.api import decompress as decompress
@@ -31,15 +31,15 @@ __version__ = "1.0.0"
 
 # Public names are imported on first use, so that a command pays only for what it runs.
 _MODULES = {
-    "analysis.classifier": ("Classifier",),
-    "analysis.dictionary": ("dictionary",),
-    "analysis.distance": ("distance",),
-    "analysis.entropy": ("entropies", "entropy"),
-    "analysis.evaluate": ("evaluate",),
-    "analysis.hmm": ("Hmm", "hmm"),
-    "analysis.matches": ("matches",),
-    "analysis.ngrams": ("ngrams",),
-    "analysis.profile": ("profile",),
+    "analysis.classify.classifier": ("Classifier",),
+    "analysis.companions.dictionary": ("dictionary",),
+    "analysis.distance.matrix": ("distance",),
+    "analysis.entropy.measure": ("entropies", "entropy"),
+    "analysis.classify.evaluate": ("evaluate",),
+    "analysis.companions.hmm": ("Hmm", "hmm"),
+    "analysis.entropy.matches": ("matches",),
+    "analysis.companions.ngrams": ("ngrams",),
+    "analysis.entropy.profile": ("profile",),
     "archive.api": (
         "compress",
         "compress_file",

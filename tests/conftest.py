@@ -1,8 +1,12 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+from cdnazip.analysis.inputs import read
+from cdnazip.sequence.alphabet import DNA
 
 ROOT = Path(__file__).parent.parent
 
@@ -10,6 +14,12 @@ ROOT = Path(__file__).parent.parent
 @pytest.fixture(scope="session")
 def corpus_folder():
     return ROOT / "corpus"
+
+
+@pytest.fixture(scope="session")
+def phage(corpus_folder):
+    """The first 6,000 letters of lambda."""
+    return DNA.spell(read(corpus_folder / "lambda.fa").bases[:6000])
 
 
 @pytest.fixture(scope="session")
@@ -47,3 +57,40 @@ def dask_cluster(tmp_path_factory):
         local_directory=str(tmp_path_factory.mktemp("dask")),
     ) as cluster:
         yield cluster
+
+
+class Program:
+    """The command line, run in a folder of its own."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def start(self, *arguments, **options):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        environment = os.environ | {"PYTHONPATH": str(ROOT)}
+        command = [sys.executable, "-m", "cdnazip", *map(str, arguments)]
+        return subprocess.Popen(command, cwd=self.folder, env=environment, **pipes | options)
+
+    def __call__(self, *arguments, status=0, data=None, **options):
+        if data is not None:
+            options["stdin"] = subprocess.PIPE
+        process = self.start(*arguments, **options)
+        output, errors = process.communicate(data)
+        errors = (errors or b"").decode()
+        assert process.returncode == status, errors
+        assert "Traceback" not in errors
+        return subprocess.CompletedProcess(arguments, status, output, errors)
+
+    def fails(self, *arguments, **options):
+        """The one line that it fails with."""
+        (line,) = self(*arguments, status=1, **options).stderr.splitlines()
+        assert line.startswith("cdnazip: ")
+        return line
+
+    def files(self):
+        return sorted(path.name for path in self.folder.iterdir())
+
+
+@pytest.fixture
+def program(tmp_path):
+    return Program(tmp_path)

@@ -10,7 +10,7 @@ import pytest
 import cdnazip
 
 PACKAGE = Path(cdnazip.__file__).parent
-ROOMS = ["cli", "analysis", "archive", "exact", "model", "sequence"]
+ROOMS = ["cli", "analysis", "archive", "engines", "sequence", "kernels"]
 
 
 def test_type_checkers_see_the_names_that_exist():

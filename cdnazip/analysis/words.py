@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cdnazip.errors import InputError
-from cdnazip.jit import kernel
+from cdnazip.kernels.jit import kernel
+from cdnazip.kernels.simd import Array
 from cdnazip.sequence.alphabet import Bases
 from cdnazip.sequence.records import Offsets, Text
-from cdnazip.simd import Array
 
 Codes = NDArray[np.int64]
 Counts = NDArray[np.int64]

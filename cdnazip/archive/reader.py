@@ -9,11 +9,11 @@ from typing import IO
 from cdnazip.archive.blocks import Coding, decode_block
 from cdnazip.archive.container import Block, ContainerReader, Header, Source
 from cdnazip.archive.reference import Reference, matching_bases
-from cdnazip.archive.tapes import SLACK
 from cdnazip.archive.workers import SMALL_BYTES, batch_is_full, run_all
 from cdnazip.errors import ArchiveError
 from cdnazip.executors import thread_count
-from cdnazip.simd import Array
+from cdnazip.kernels.simd import Array
+from cdnazip.kernels.tapes import SLACK
 
 _Batch = list[tuple[Header, Block]]
 

@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cdnazip.archive import lines
 from cdnazip.archive.blocks import outline_block
 from cdnazip.archive.container import ContainerReader, Source
-from cdnazip.archive.layout import copy_letters
-from cdnazip.archive.lines import LF, NINE, SPACE, ZERO, next_line
+from cdnazip.archive.streams import lines
+from cdnazip.archive.streams.layout import copy_letters
+from cdnazip.archive.streams.lines import LF, NINE, SPACE, ZERO, next_line
 from cdnazip.archive.summary import RecordInfo
-from cdnazip.archive.tapes import SLACK, blank_tape, put_byte
-from cdnazip.jit import kernel
-from cdnazip.simd import Array, element, i64, u64
+from cdnazip.kernels.jit import kernel
+from cdnazip.kernels.simd import Array, element, i64, u64
+from cdnazip.kernels.tapes import SLACK, blank_tape, put_byte
 
 # Where the scan is in a header. A flat file's header has a keyword before the name.
 _IN_KEYWORD, _BEFORE_NAME, _IN_NAME, _PAST_NAME = range(4)

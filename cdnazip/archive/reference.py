@@ -8,12 +8,12 @@ import numpy as np
 import xxhash
 
 from cdnazip.archive.container import ReferenceKey
-from cdnazip.archive.cutting import Cutter
-from cdnazip.archive.splitting import Splitter
+from cdnazip.archive.streams.cutting import Cutter
+from cdnazip.archive.streams.splitting import Splitter
 from cdnazip.errors import ArchiveError, InputError
+from cdnazip.kernels.simd import Array
 from cdnazip.levels import MAX_BASES
 from cdnazip.sequence.alphabet import Bases
-from cdnazip.simd import Array
 
 MAX_REFERENCE_BASES = MAX_BASES - 100_000_000  # leaves room for a block
 _PIECE_BYTES = 1 << 26

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from cdnazip.archive import lines
 from cdnazip.archive.blocks import outline_block
 from cdnazip.archive.container import Block, Header, Stream
 from cdnazip.archive.reader import ArchiveReader
 from cdnazip.archive.records import RecordScanner
+from cdnazip.archive.streams import lines
 from cdnazip.archive.summary import Excerpt
 from cdnazip.errors import ArchiveError, InputError
 

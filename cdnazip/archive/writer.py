@@ -7,14 +7,14 @@ import xxhash
 
 from cdnazip.archive.blocks import Coding, Unpacked, encode_block, prepare
 from cdnazip.archive.container import MAX_BLOCK_BYTES, Block, ContainerWriter, Header, Sink
-from cdnazip.archive.cutting import Cutter
 from cdnazip.archive.reference import Reference
-from cdnazip.archive.splitting import Splitter
+from cdnazip.archive.streams.cutting import Cutter
+from cdnazip.archive.streams.splitting import Splitter
 from cdnazip.archive.workers import batch_is_full, run_all
 from cdnazip.errors import InputError
 from cdnazip.executors import thread_count
+from cdnazip.kernels.simd import Array
 from cdnazip.levels import MAX_BASES, recipe_id
-from cdnazip.simd import Array
 
 DEFAULT_BLOCK_BYTES = 1_000_000_000
 MIN_BLOCK_BYTES = 16

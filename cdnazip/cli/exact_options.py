@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from cdnazip.exact import settings
+from cdnazip.engines.exact import settings
 
 SequenceFile = Annotated[
     Path,

@@ -64,7 +64,7 @@ class ClassOptions(NamedTuple):
         return paths
 
     def sources(self) -> dict[str, Any]:
-        from cdnazip.analysis import labelled
+        from cdnazip.analysis.classify import labelled
         from cdnazip.analysis.inputs import read
 
         self.files()
@@ -94,7 +94,7 @@ class ClassOptions(NamedTuple):
         return classes
 
     def _listed(self) -> dict[str, list[Path]]:
-        from cdnazip.analysis.labelled import from_folder
+        from cdnazip.analysis.classify.labelled import from_folder
 
         classes = from_folder(self.class_set) if self.class_set and self.class_set.is_dir() else {}
         for pair in self.class_files or ():

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from cdnazip.errors import InputError
-from cdnazip.jit import kernel
+from cdnazip.kernels.jit import kernel
+from cdnazip.kernels.simd import Array, i64, load, mask_bits, store, trailing_zeros, u8
 from cdnazip.sequence.alphabet import DNA, Alphabet
 from cdnazip.sequence.records import Records
-from cdnazip.simd import Array, i64, load, mask_bits, store, trailing_zeros, u8
 
 CHUNK_BYTES = 1 << 18
 _LANES = 32

@@ -13,12 +13,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cdnazip
-from cdnazip.archive.columns import from_columns, largest_form, to_columns
 from cdnazip.archive.container import Codec, ContainerReader, ContainerWriter, Part, Stream
-from cdnazip.archive.packing import unpack
-from cdnazip.archive.qualities import decode_qualities, encode_qualities, move_qualities
-from cdnazip.archive.splitting import Splitter, join
-from cdnazip.archive.tapes import SLACK
+from cdnazip.archive.streams.columns import from_columns, largest_form, to_columns
+from cdnazip.archive.streams.packing import unpack
+from cdnazip.archive.streams.splitting import Splitter, join
+from cdnazip.engines.qualities.model import decode_qualities, encode_qualities, move_qualities
+from cdnazip.kernels.tapes import SLACK
 from tests.archive import samples, twins
 
 seeded = settings(

@@ -4,7 +4,7 @@ import io
 
 import numpy as np
 
-from cdnazip.archive.coder import code_bases, decoder
+from cdnazip.engines.coder import code_bases, decoder
 
 
 def number(file):

@@ -60,7 +60,7 @@ def command(
       cdnazip classify --classes genomes/ --prior human=0.9 reads.fq.gz
       cdnazip classify --model classes.cdm --format tsv reads.fq.gz
     """
-    from cdnazip.analysis.classifier import Classifier
+    from cdnazip.analysis.classify.classifier import Classifier
 
     given = labelling.ClassOptions(class_files, class_set, labels, label_pattern, by_region, annotation)
     options = {

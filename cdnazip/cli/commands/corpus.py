@@ -12,11 +12,11 @@ from cdnazip.cli.cluster import Scheduler
 from cdnazip.cli.options import Level, Quiet, Threads
 from cdnazip.cli.progress import progress_bar
 from cdnazip.cli.tables import Column, Format, write_rows
+from cdnazip.engines.exact.settings import Settings
 from cdnazip.errors import CdnazipError
-from cdnazip.exact.settings import Settings
 
 if TYPE_CHECKING:
-    from cdnazip.analysis.corpus import Row
+    from cdnazip.analysis.entropy.corpus import Row
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder of sequences.")]
 
@@ -80,8 +80,8 @@ def fetch(
     Example:
       cdnazip corpus fetch paper/ HUMHBB HUMRETBLAS
     """
-    from cdnazip.analysis.corpus_fetch import EUTILS, Fetched, fetch_corpus
-    from cdnazip.analysis.manifest import sequences
+    from cdnazip.analysis.entropy.corpus_fetch import EUTILS, Fetched, fetch_corpus
+    from cdnazip.analysis.entropy.manifest import sequences
 
     rows = []
     with progress_bar("fetching", len(loci or sequences()), quiet=quiet) as advance:
@@ -120,7 +120,7 @@ def run(
     Example:
       cdnazip corpus run corpus/ --plot figure2.png
     """
-    from cdnazip.analysis.corpus import corpus_files, plot_corpus, run_corpus
+    from cdnazip.analysis.entropy.corpus import corpus_files, plot_corpus, run_corpus
     from cdnazip.analysis.plotting import check_plot_path
 
     files = corpus_files(folder)

@@ -43,7 +43,7 @@ def command(
       cdnazip dictionary phage.fa --plot quality.png
       cdnazip dictionary phage.fa --words 10 --word-length 4
     """
-    from cdnazip.analysis.dictionary import Departure, DictionaryRow, dictionary
+    from cdnazip.analysis.companions.dictionary import Departure, DictionaryRow, dictionary
     from cdnazip.analysis.plotting import check_plot_path
 
     if plot:

@@ -49,8 +49,8 @@ def command(
       cdnazip distance strains/*.fa --format phylip
       cdnazip distance mitochondria.fa --tree tree.nwk --plot tree.png
     """
-    from cdnazip.analysis import trees
-    from cdnazip.analysis.distance import distance
+    from cdnazip.analysis.distance import trees
+    from cdnazip.analysis.distance.matrix import distance
     from cdnazip.analysis.plotting import check_plot_path
 
     if plot:

@@ -11,7 +11,7 @@ from cdnazip.cli.cluster import Scheduler
 from cdnazip.cli.options import Level, Quiet, Threads
 from cdnazip.cli.progress import progress_bar
 from cdnazip.cli.tables import Column, Format, write_rows
-from cdnazip.exact.settings import FirstStage, Settings
+from cdnazip.engines.exact.settings import FirstStage, Settings
 
 _COLUMNS = [
     Column("name"),
@@ -80,7 +80,7 @@ def command(
       cdnazip entropy humhbb.gb --method cv,ngram --regions noncoding
       cdnazip entropy strain.fa --given reference.fa --format json
     """
-    from cdnazip.analysis.entropy import Entropy, entropies
+    from cdnazip.analysis.entropy.measure import Entropy, entropies
 
     methods: list[Any] = exact_options.words(method or ["compress"])
     for path in [*files, *filter(None, [annotation])]:

@@ -12,7 +12,7 @@ from cdnazip.cli.progress import progress_bar
 from cdnazip.cli.tables import Column, Format, Row, write_rows
 
 if TYPE_CHECKING:
-    from cdnazip.analysis.evaluate import Evaluation
+    from cdnazip.analysis.classify.evaluate import Evaluation
 
 _SHARES = ("accuracy", "balanced_accuracy", "best_class_accuracy", "unclassified", "calibration_error")
 _SUMMARY = [Column("queries", ","), *(Column(name, ".4f") for name in _SHARES)]
@@ -59,7 +59,7 @@ def command(
       cdnazip evaluate --classes genomes.fa --labels genotypes.tsv --fragment 150 --plot confusion.png
       cdnazip evaluate --classes genes.gb --by-region --fragment 54 --closed --method hexamer
     """
-    from cdnazip.analysis.evaluate import evaluate
+    from cdnazip.analysis.classify.evaluate import evaluate
     from cdnazip.analysis.plotting import check_plot_path
 
     given = labelling.ClassOptions(class_files, class_set, labels, label_pattern, by_region, annotation)

@@ -11,7 +11,7 @@ from cdnazip.cli.tables import Column, Format, columns_of, write_rows
 from cdnazip.outputs import check_output
 
 if TYPE_CHECKING:
-    from cdnazip.analysis.hmm import Score
+    from cdnazip.analysis.companions.hmm import Score
 
 
 class _Total(NamedTuple):
@@ -78,7 +78,7 @@ def command(
       cdnazip hmm genes.fa --annotation genes.gff3 --states 150 --period 10 --limit 800
       cdnazip hmm candidates.fa --model exons.json --per-record
     """
-    from cdnazip.analysis.hmm import Hmm, Score, State, hmm, sequences
+    from cdnazip.analysis.companions.hmm import Hmm, Score, State, hmm, sequences
     from cdnazip.analysis.inputs import read
     from cdnazip.analysis.plotting import check_plot_path
 

@@ -9,7 +9,7 @@ from cdnazip.cli.analysis_options import Annotation, Regions, Seed
 from cdnazip.cli.options import Quiet, Threads
 from cdnazip.cli.progress import progress_bar
 from cdnazip.cli.tables import Column, Format, write_rows
-from cdnazip.exact.settings import MAX_WINDOW, Settings
+from cdnazip.engines.exact.settings import MAX_WINDOW, Settings
 
 _COLUMNS = [
     Column("distance"),
@@ -46,7 +46,7 @@ def command(
     Example:
       cdnazip matches humhbb.gb --window 16
     """
-    from cdnazip.analysis.matches import matches
+    from cdnazip.analysis.entropy.matches import matches
 
     with progress_bar("searching", 1, quiet=quiet) as advance:
         rows = matches(

@@ -54,7 +54,7 @@ def command(
       cdnazip ngrams --train borrelia.faa ecoli.faa mycoplasma.faa
       cdnazip ngrams --phrases 5 borrelia.faa ecoli.faa
     """
-    from cdnazip.analysis.ngrams import Perplexity, Phrase, Summary, ngrams
+    from cdnazip.analysis.companions.ngrams import Perplexity, Phrase, Summary, ngrams
     from cdnazip.analysis.plotting import check_plot_path
 
     if phrases and (perplexity or train):

@@ -16,12 +16,12 @@ from cdnazip.cli.analysis_options import Annotation, Plot, Regions, Seed
 from cdnazip.cli.options import Force, Level, Output, Quiet, Threads
 from cdnazip.cli.progress import progress_bar
 from cdnazip.cli.tables import Column, FormatName, tsv_text, write_rows
+from cdnazip.engines.exact.settings import Settings
 from cdnazip.errors import InputError
-from cdnazip.exact.settings import Settings
 from cdnazip.outputs import atomic_output
 
 if TYPE_CHECKING:
-    from cdnazip.analysis.profile import Profile
+    from cdnazip.analysis.entropy.profile import Profile
 
 _COLUMNS = [Column("name"), Column("start", ","), Column("end", ","), Column("bits_per_base", ".4f")]
 _BLOCK_ROWS = 1 << 16
@@ -65,8 +65,8 @@ def command(
     Example:
       cdnazip profile humhbb.gb --window 500 --plot humhbb.png -o humhbb.bedgraph
     """
+    from cdnazip.analysis.entropy.profile import profile
     from cdnazip.analysis.plotting import check_plot_path
-    from cdnazip.analysis.profile import profile
 
     inputs = [path for path in (file, annotation, given) if path]
     if plot:

@@ -34,7 +34,7 @@ def command(
       cdnazip train --class human=human.fa --class phage=lambda.fa -o classes.cdm
       cdnazip train --classes genomes.fa --labels genotypes.tsv -o classes.cdm
     """
-    from cdnazip.analysis.classifier import Classifier
+    from cdnazip.analysis.classify.classifier import Classifier
 
     given = labelling.ClassOptions(class_files, class_set, labels, label_pattern, by_region, annotation)
     check_output(output, inputs=given.files(), overwrite=force)

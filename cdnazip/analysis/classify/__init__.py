@@ -1,0 +1,1 @@
+"""Classifying sequences by how well each class compresses them."""

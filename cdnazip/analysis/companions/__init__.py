@@ -1,0 +1,1 @@
+"""Other analyses of genetic text: dictionaries, hidden states and n-grams."""

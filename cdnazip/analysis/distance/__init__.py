@@ -1,0 +1,1 @@
+"""Distances by compression, and trees from them."""

@@ -1,0 +1,1 @@
+"""A file's bytes to bases and side streams, and back."""

@@ -1,0 +1,1 @@
+"""The context model of FASTQ qualities."""

@@ -1,0 +1,86 @@
+"""Bases to range-coded bytes and back. Under a seeded recipe the bytes are:
+
+| log2(stripes) + 8 * skew, 1 byte | sizes of all groups but the last, 4 bytes each | each group's words |
+
+Where that would save nothing, they are the bases at two bits each, which their number gives away.
+"""
+
+import struct
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from cdnazip.engines.coder import Encoder, decoder
+from cdnazip.engines.seeded.priming import primed_model
+from cdnazip.engines.seeded.runner import CHUNK_STEPS, Progress, Run
+from cdnazip.engines.seeded.step import Mode
+from cdnazip.engines.seeded.striping import choose_skew, cut_into_stripes, stripe_count
+from cdnazip.errors import ArchiveError
+from cdnazip.kernels.lanes import LANES
+from cdnazip.kernels.tapes import blank_tape
+from cdnazip.levels import LEVEL_OF_RECIPE
+from cdnazip.sequence.alphabet import Bases, pack, unpack
+
+
+def _packed_size(count: int) -> int:
+    return (count + 3) // 4
+
+
+def encode_bases(
+    bases: Bases,
+    recipe: int,
+    *,
+    reference: Bases | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+    stripes: int | None = None,
+) -> bytes:
+    """`stripes`, a power of two below the usual number, is for measuring what stripes cost."""
+    if len(bases) == 0:
+        return b""
+    if LEVEL_OF_RECIPE[recipe] == "exact":
+        from cdnazip.engines.exact.coding import encode_exact
+
+        return encode_exact(bases, reference=reference, threads=threads, progress=progress)
+    stripes = stripes or stripe_count(len(bases))
+    skew = choose_skew(bases, stripes)
+    striping = cut_into_stripes(len(bases), stripes, skew)
+    model, origin = primed_model(recipe, len(bases), striping.groups, reference, threads)
+    encoders = [Encoder(CHUNK_STEPS * LANES) for _ in range(striping.groups)]
+    Run(model, Mode(), bases, origin, striping, coders=encoders).finish(threads, progress)
+    del model
+    parts = [encoder.finish() for encoder in encoders]
+    header = struct.pack(f"<B{len(parts) - 1}I", stripes.bit_length() - 1 + 8 * skew, *map(len, parts[:-1]))
+    payload = b"".join([header, *parts])
+    return payload if len(payload) < _packed_size(len(bases)) else pack(bases).tobytes()
+
+
+def decode_bases(
+    payload: bytes | memoryview,
+    count: int,
+    recipe: int,
+    *,
+    reference: Bases | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Bases:
+    if count == 0:
+        return np.empty(0, np.uint8)
+    if LEVEL_OF_RECIPE[recipe] == "exact":
+        from cdnazip.engines.exact.coding import decode_exact
+
+        return decode_exact(payload, count, reference=reference, threads=threads, progress=progress)
+    if len(payload) == _packed_size(count):
+        return unpack(np.frombuffer(payload, np.uint8), count)
+    if len(payload) == 0 or (stripes := 1 << payload[0] % 8) > stripe_count(count):
+        raise ArchiveError("the archive is damaged: its number of stripes is impossible")
+    striping = cut_into_stripes(count, stripes, payload[0] // 8)
+    sizes = struct.Struct(f"<x{striping.groups - 1}I")
+    if len(payload) < sizes.size:
+        raise ArchiveError("the archive is damaged: its bases are cut short")
+    bounds = [*accumulate(sizes.unpack_from(payload), initial=sizes.size), len(payload)]
+    decoders = [decoder(payload[start:end]) for start, end in pairwise(bounds)]
+    model, origin = primed_model(recipe, count, striping.groups, reference, threads)
+    bases = blank_tape(count)[:count]
+    Run(model, Mode(), bases, origin, striping, coders=decoders).finish(threads, progress)
+    return bases

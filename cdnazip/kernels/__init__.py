@@ -1,0 +1,1 @@
+"""The `@kernel` decorator, vectors, and the compiler behind them with its cache."""

@@ -1,0 +1,43 @@
+"""Golden .cdm files, which every later version must open.
+
+`python -m tests.analysis.classify.golden` writes those that are missing, and never replaces one.
+With `--check` it prints each file's calls on a piece of each class and on its reverse complement.
+"""
+
+import sys
+from pathlib import Path
+
+from cdnazip.analysis.classify.classifier import Classifier
+from cdnazip.analysis.inputs import read
+from cdnazip.sequence.alphabet import reverse_complement
+
+ROOT = Path(__file__).parents[3]
+FOLDER = Path(__file__).with_name("golden")
+METHODS = ("compress", "hexamer", "parity")
+CALLS = ["human", "human", "phage λ", "phage λ"]
+
+
+def classes():
+    human, phage = (read(ROOT / "corpus" / name).bases[:20_000] for name in ("humhbb.gb", "lambda.fa"))
+    return {"human": human, "phage λ": phage}
+
+
+def write_missing(folder):
+    folder.mkdir(exist_ok=True)
+    for method in METHODS:
+        if not (folder / f"{method}.cdm").exists():
+            Classifier(method).fit(classes()).save(folder / f"{method}.cdm")
+
+
+def calls_of(path):
+    pieces = [bases[3000:4000] for bases in classes().values()]
+    queries = [strand for piece in pieces for strand in (piece, reverse_complement(piece))]
+    return list(Classifier.load(path).classify(queries))
+
+
+if __name__ == "__main__":
+    if sys.argv[1:] == ["--check"]:
+        for method in METHODS:
+            print(ascii([(c.label, round(c.bits_per_base, 3)) for c in calls_of(FOLDER / f"{method}.cdm")]))
+    else:
+        write_missing(FOLDER)

@@ -1,0 +1,78 @@
+import ast
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from cdnazip import ArchiveError, Classifier, InputError
+from cdnazip.analysis.classify.classes import Classes
+from cdnazip.analysis.classify.modelfile import save_classes
+from tests.analysis.classify import golden
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    golden.write_missing(folder := tmp_path_factory.mktemp("models"))
+    return folder
+
+
+@pytest.mark.parametrize("method", golden.METHODS)
+def test_saved_classes_give_the_same_calls(folder, genomes, method):
+    query = genomes["phage"][30_000:30_200]
+    fresh, loaded = Classifier(method).fit(golden.classes()), Classifier.load(folder / f"{method}.cdm")
+    assert list(loaded.classify(query)) == list(fresh.classify(query))
+    assert [call.label for call in golden.calls_of(folder / f"{method}.cdm")] == golden.CALLS
+    with pytest.raises(InputError, match="exists"):
+        fresh.save(folder / f"{method}.cdm")
+
+
+def test_damage_anywhere_is_noticed(folder, tmp_path):
+    content, path = (folder / "compress.cdm").read_bytes(), tmp_path / "damaged.cdm"
+    for at in [*range(40), *range(40, len(content), 9973), len(content) - 1]:
+        for damaged in (content[:at], content[:at] + bytes([content[at] ^ 4]) + content[at + 1 :]):
+            path.write_bytes(damaged)
+            with pytest.raises(ArchiveError):
+                Classifier.load(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("sizes", lambda sizes: sizes + 400),
+        ("sizes", lambda sizes: sizes * [-1, 3]),
+        ("bases", lambda bases: bases[:-1]),
+        ("shares", np.zeros_like),
+        ("tables", lambda tables: tables // 2),
+        ("tables", lambda tables: tables.astype(float)),
+    ],
+)
+def test_arrays_are_checked_behind_a_good_checksum(classifier, tmp_path, name, change):
+    good = classifier._fitted
+    save_classes(
+        Classes("compress", good.labels, good.arrays | {name: change(good.arrays[name])}), tmp_path / "x"
+    )
+    with pytest.raises(ArchiveError, match="damaged"):
+        Classifier.load(tmp_path / "x")
+
+
+def test_a_newer_file_asks_for_an_upgrade(folder, tmp_path):
+    content = (folder / "compress.cdm").read_bytes()
+    (tmp_path / "new.cdm").write_bytes(content[:8] + b"\2" + content[9:])
+    with pytest.raises(ArchiveError, match="upgrade"):
+        Classifier.load(tmp_path / "new.cdm")
+
+
+def test_golden_files_give_their_calls_on_any_processor():
+    command = [sys.executable, "-m", "tests.analysis.classify.golden", "--check"]
+    native, generic = (
+        subprocess.run(
+            command, cwd=golden.ROOT, env=os.environ | processor, capture_output=True, text=True, check=True
+        ).stdout
+        for processor in ({}, {"NUMBA_CPU_NAME": "generic"})
+    )
+    assert native == generic
+    files = [ast.literal_eval(line) for line in native.splitlines()]
+    assert [[label for label, _ in calls] for calls in files] == [golden.CALLS] * len(golden.METHODS)
+    assert all(bits < 0.2 for _, bits in files[0])

@@ -1,0 +1,73 @@
+import io
+
+import numpy as np
+import pytest
+from Bio import Phylo
+
+import cdnazip
+from cdnazip.analysis.distance.matrix import Distances
+from cdnazip.engines.seeded.measure import code_length
+from cdnazip.levels import recipe_id
+from cdnazip.sequence.alphabet import DNA
+
+
+@pytest.fixture
+def family(genomes, random):
+    def mutated(bases, rate):
+        return bases ^ (random.random(len(bases)) < rate).astype("u1")
+
+    first = genomes["phage"][:3000]
+    second = mutated(first, 0.1)
+    return {
+        "a": first,
+        "b": mutated(first, 0.01),
+        "c": second,
+        "d": mutated(second, 0.01),
+        "e": genomes["human"][:2500],
+    }
+
+
+def test_distances_follow_kinship_and_their_formula(family):
+    result = cdnazip.distance(family)
+    matrix, recipe = result.matrix, recipe_id("default")
+    assert (matrix == matrix.T).all() and not matrix.diagonal().any()
+    assert matrix[0, 1] < 0.2 < matrix[0, 2] < 0.9 < matrix[0, 4]
+    x, y = family["a"], family["c"]
+    given = max(code_length(x, recipe, given=y), code_length(y, recipe, given=x))
+    assert matrix[0, 2] == pytest.approx(given / max(code_length(x, recipe), code_length(y, recipe)))
+    clades = [{leaf.name for leaf in clade.get_terminals()} for clade in result.tree().find_clades()]
+    assert {"a", "b"} in clades and {"c", "d"} in clades
+
+
+def test_a_cluster_gives_the_same_matrix(family, dask_cluster):
+    local = cdnazip.distance(family, threads=1).matrix
+    assert (cdnazip.distance(family, scheduler=dask_cluster.scheduler_address).matrix == local).all()
+
+
+@pytest.mark.parametrize("count", [2, 3, 7])
+@pytest.mark.parametrize("gap", [0, 0.5])
+def test_names_stay_text(tmp_path, count, gap):
+    names = ["a(b):c,d;", "it's", "$\\x$", "[note]", "two words", "two_words", "Inner1"][:count]
+    result = Distances(names, gap * (1 - np.eye(count)))
+    assert {leaf.name for leaf in Phylo.read(io.StringIO(result.newick()), "newick").get_terminals()} == set(
+        names
+    )
+    rows = [line.split() for line in result.phylip().splitlines()[1:]]
+    assert {len(row) for row in rows} == {count + 1} and len({row[0] for row in rows}) == count
+    if count == 7 and gap:
+        result.plot(tmp_path / "tree.png")
+
+
+def test_the_command_writes_a_matrix_and_a_tree(run_cdnazip, family, tmp_path):
+    records, tree = tmp_path / "family.fa", tmp_path / "tree.nwk"
+    records.write_text("".join(f">{name}\n{DNA.spell(family[name])}\n" for name in "abca"))
+    lines = run_cdnazip("distance", records, "--format=tsv", "--tree", tree).stdout.splitlines()
+    assert lines[0].split() == ["name", "a", "b", "c", "a_2"] and len(lines) == 5
+    assert Phylo.read(tree, "newick").count_terminals() == 4
+    assert "input" in run_cdnazip("distance", records, "-f", "--tree", records, status=1).stderr
+
+
+@pytest.mark.parametrize("source", ["ACGTACGT", ">a\nACGT\n>b\nNN\n", ">r\nACGT\n" * 5001], ids=range(3))
+def test_too_few_empty_or_too_many_sequences_are_refused(source):
+    with pytest.raises(cdnazip.InputError):
+        cdnazip.distance(source)
