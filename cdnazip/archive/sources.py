@@ -4,24 +4,23 @@ import contextlib
 import io
 import os
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
-from cdnazip.errors import InputError
+from cdnazip.archive.container import MAGIC
+from cdnazip.errors import ArchiveError, InputError
+from cdnazip.opening import CHUNK_BYTES, is_packed, open_chunks, stream_of
 from cdnazip.outputs import StrPath
+from cdnazip.transfer import WholeFile
 
 File = StrPath | IO[bytes]
 
 SUFFIX = ".cdz"
-_PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst")
 
 
 def path_of(file: object) -> Path | None:
     return Path(file) if isinstance(file, str | os.PathLike) else None
-
-
-def is_packed(path: Path) -> bool:
-    return path.suffix in _PACKED_SUFFIXES
 
 
 def archive_name(source: Path) -> Path:
@@ -42,37 +41,35 @@ def open_as_is(file: File | bytes) -> Iterator[Any]:
         with path.open("rb") as stream:
             yield stream
     else:
-        yield io.BytesIO(file) if isinstance(file, bytes | bytearray | memoryview) else file
+        yield io.BytesIO(file) if isinstance(file, bytes | bytearray | memoryview) else WholeFile(file)
 
 
 @contextlib.contextmanager
 def open_content(file: File | bytes) -> Iterator[Any]:
-    """As `open_as_is`, but a path with the name of a packed file is unpacked."""
-    path = path_of(file)
-    with open_as_is(file) as stream:
-        if path is None or not is_packed(path):
+    """What an archive stores: as `open_as_is`, but a path with the name of a packed file is unpacked."""
+    if (path := path_of(file)) and is_packed(path):
+        with open_chunks(path) as (_, chunks):
+            yield stream_of(chunks)
+    else:
+        with open_as_is(file) as stream:
             yield stream
-            return
-        from xopen import xopen
-
-        if not stream.peek(1):
-            raise InputError(f"{path}: cannot be unpacked: it is empty")
-        with xopen(stream, "rb", threads=0, format=path.suffix[1:]) as unpacked:
-            yield _Unpacking(unpacked, stream, path)
 
 
-class _Unpacking:
-    def __init__(self, unpacked: Any, packed: Any, path: Path) -> None:
-        self._unpacked, self._packed, self._path = unpacked, packed, path
+@contextlib.contextmanager
+def open_decoded(file: StrPath | IO[Any], unnamed: str = "input") -> Iterator[tuple[str, Iterator[bytes]]]:
+    """As `opening.open_chunks`, and an archive is decoded. An `ArchiveError` names the file."""
+    with open_chunks(file, unnamed) as (name, chunks):
+        head = next(chunks, b"")
+        chunks = chain([head], chunks) if head else chunks
+        yield name, _decoded(chunks, name) if head.startswith(MAGIC) else chunks
 
-    def readinto(self, buffer: memoryview) -> int:
-        try:
-            count = self._unpacked.readinto(buffer[: 1 << 20])  # the libraries copy through a bytes object
-        except MemoryError:
-            raise
-        except Exception as error:  # each library has errors of its own
-            raise InputError(f"{self._path}: cannot be unpacked: {error}") from error
-        # Python's bz2 and lzma stop without a word at a later stream that starts badly.
-        if not count and self._packed.peek(1):
-            raise InputError(f"{self._path}: cannot be unpacked: it is damaged partway")
-        return count
+
+def _decoded(archive: Iterator[bytes], name: str) -> Iterator[bytes]:
+    from cdnazip.archive.reader import ContentStream
+
+    try:
+        with ContentStream(stream_of(archive), None, None) as content:
+            while chunk := content.read(CHUNK_BYTES):
+                yield chunk
+    except ArchiveError as error:
+        raise ArchiveError(f"{name}: {error}") from error

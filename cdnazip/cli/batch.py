@@ -12,12 +12,13 @@ import typer
 
 from cdnazip.archive.api import Report, load_reference
 from cdnazip.archive.reference import Reference
-from cdnazip.archive.sources import SUFFIX, is_packed
+from cdnazip.archive.sources import SUFFIX
 from cdnazip.archive.workers import SMALL_BYTES
 from cdnazip.cli.messages import report_error, say
 from cdnazip.cli.progress import progress_bar
 from cdnazip.errors import CdnazipError, InputError
 from cdnazip.executors import open_executor, thread_count
+from cdnazip.opening import is_packed
 from cdnazip.outputs import check_output, file_identity
 
 STANDARD = Path("-")  # standard input or output

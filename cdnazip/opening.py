@@ -1,0 +1,173 @@
+"""The one opener of input that may be packed by gzip, bgzip, bzip2, xz or zstd.
+
+    with open_chunks(file) as (name, chunks):  # a path, "-" for standard input, or an open file
+        for chunk in chunks: ...               # bytes, unpacked
+
+The first bytes tell the format, so pipes and any name will do. Every stream of the file is unpacked, and
+damage raises an `InputError` that names the file. The first chunk is long enough to tell a format by.
+`archive.sources.open_decoded` is the same, and decodes a .cdz too.
+"""
+
+import contextlib
+import io
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from pathlib import Path, PurePath
+from typing import IO, Any, NamedTuple
+
+from cdnazip.errors import CdnazipError, InputError
+from cdnazip.outputs import StrPath
+from cdnazip.transfer import read_some
+
+CHUNK_BYTES = 1 << 18
+
+_PACKED_SUFFIXES = (".gz", ".bgz", ".bgzf", ".bz2", ".xz", ".zst")
+_FEED_BYTES = 1 << 17  # a decompressor copies what follows its stream, and BGZF has one every 64 kB
+_HEAD_BYTES = 4096  # holds a stream's header
+_BGZF_BLOCK = re.compile(rb"\x1f\x8b\x08\x04.{8}BC\x02\x00", re.DOTALL)
+
+
+def is_packed(path: StrPath) -> bool:
+    """Whether the name promises packed content."""
+    return PurePath(path).suffix in _PACKED_SUFFIXES
+
+
+@contextlib.contextmanager
+def open_chunks(file: StrPath | IO[Any], unnamed: str = "input") -> Iterator[tuple[str, Iterator[bytes]]]:
+    """The file's name and its content. An open file, binary or text, stays open."""
+    if not isinstance(file, str | os.PathLike):
+        name = str(getattr(file, "name", "") or unnamed)
+        yield name, _unpacked(file, name, promised=False)
+    elif (name := os.fspath(file)) == "-":
+        yield "stdin", _unpacked(sys.stdin.buffer, "stdin", promised=False)
+    else:
+        with Path(name).open("rb") as stream:
+            yield name, _unpacked(stream, name, promised=is_packed(name))
+
+
+def stream_of(chunks: Iterable[bytes]) -> IO[bytes]:
+    return io.BufferedReader(_ChunkStream(filter(None, chunks)))
+
+
+class _ChunkStream(io.RawIOBase):
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks, self._rest = chunks, memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._rest = self._rest or memoryview(next(self._chunks, b""))
+        size = min(len(buffer), len(self._rest))
+        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
+        return size
+
+
+def _gzip() -> Any:
+    from isal import igzip_lib
+
+    return igzip_lib.IgzipDecompressor(flag=igzip_lib.DECOMP_GZIP)
+
+
+def _bzip2() -> Any:
+    import bz2
+
+    return bz2.BZ2Decompressor()
+
+
+def _xz() -> Any:
+    import lzma
+
+    return lzma.LZMADecompressor(lzma.FORMAT_XZ)
+
+
+def _zstd() -> Any:
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+
+    window = zstd.DecompressionParameter.window_log_max
+    return zstd.ZstdDecompressor(options={window: window.bounds()[1]})  # for `zstd --long`
+
+
+class _Packing(NamedTuple):
+    magic: bytes  # a pattern
+    decompressor: Callable[[], Any]  # of one stream
+    padding: int  # zero bytes may follow a stream, in multiples of this; 0 if none may
+
+
+_PACKINGS = (
+    _Packing(rb"\x1f\x8b", _gzip, 1),
+    _Packing(rb"BZh[1-9]", _bzip2, 0),
+    _Packing(rb"\xfd7zXZ\x00", _xz, 4),
+    _Packing(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", _zstd, 0),  # a frame, or a skippable one
+)
+
+
+def _unpacked(file: IO[Any], name: str, promised: bool) -> Iterator[bytes]:
+    try:
+        chunks = _read(file)
+        head = _topped_up(b"", chunks)
+        if packing := next((each for each in _PACKINGS if re.match(each.magic, head)), None):
+            chunks = _each_stream(packing, stream_of(chain([head], chunks)))
+            head = _topped_up(b"", chunks)
+        elif promised:
+            raise ValueError("it is not gzip, bzip2, xz or zstd data" if head else "it is empty")
+        if head:
+            yield head
+        yield from chunks
+    except Exception as error:
+        # Each decompressor has an error class of its own, and they share no base but this.
+        if isinstance(error, CdnazipError | MemoryError | ImportError) or getattr(error, "errno", None):
+            raise
+        raise InputError(f"{name}: cannot be unpacked, being damaged or cut short: {error}") from error
+
+
+def _read(file: IO[Any]) -> Iterator[bytes]:
+    while chunk := read_some(file, CHUNK_BYTES):
+        yield chunk.encode(errors="backslashreplace") if isinstance(chunk, str) else chunk
+
+
+def _topped_up(data: bytes, chunks: Iterator[bytes]) -> bytes:
+    while len(data) < _HEAD_BYTES and (chunk := next(chunks, b"")):
+        data += chunk
+    return data
+
+
+def _each_stream(packing: _Packing, packed: IO[bytes]) -> Iterator[bytes]:
+    """The libraries' own files take a damaged later stream, or padding, for the end."""
+    feed = iter(lambda: packed.read(_FEED_BYTES), b"")
+    data, gathered, awaits_marker = b"", bytearray(), False
+    while data := _topped_up(data, feed):
+        decompressor, is_bgzf, size = packing.decompressor(), bool(_BGZF_BLOCK.match(data)), 0
+        while not decompressor.eof:
+            if decompressor.needs_input and not (data := data or next(feed, b"")):
+                raise EOFError("it ends in the middle of a stream")
+            piece, data = decompressor.decompress(data, CHUNK_BYTES), b""
+            gathered += piece
+            size += len(piece)
+            if len(gathered) >= CHUNK_BYTES // 2:
+                yield bytes(gathered)
+                gathered.clear()
+        awaits_marker = is_bgzf and size > 0  # BGZF ends with an empty block
+        data = _past_padding(decompressor.unused_data, feed, packing.padding)
+    if awaits_marker:
+        raise EOFError("its BGZF end-of-file marker is missing")
+    if gathered:
+        yield bytes(gathered)
+
+
+def _past_padding(data: bytes, feed: Iterator[bytes], multiple: int) -> bytes:
+    zeros = 0
+    for chunk in chain([data], feed):
+        data = chunk.lstrip(b"\0")
+        zeros += len(chunk) - len(data)
+        if data:
+            break
+    if zeros and (not multiple or zeros % multiple):
+        raise ValueError("stray zero bytes follow a stream")
+    return data
