@@ -1,10 +1,11 @@
 """Writes the golden archives that are missing: `python -m tests.archive.golden`.
 
 An archive in golden/ must decode for good, so none is ever made again. A new recipe, stream or codec
-gets a new case. With `--check` it decodes them all, and prints those that come out right.
+gets a new case. Given names, it decodes those archives, and prints those that come out right.
 """
 
 import hashlib
+import io
 import sys
 from pathlib import Path
 
@@ -58,22 +59,52 @@ for _level in ("fast", "default", "best"):
     CASES[f"{_level}-reference"] = _STRAIN, {"level": _level, "reference": REFERENCE}
 
 
-def write_missing(folder=FOLDER):
-    folder.mkdir(exist_ok=True)
-    for name, (content, options) in CASES.items():
-        if not (path := folder / f"{name}.cdz").exists():
-            archive = cdnazip.compress(content, **options)
-            path.with_suffix(".sha256").write_text(hashlib.sha256(content).hexdigest() + "\n")
+def _copies(size):
+    """Bare bases: copies of one stretch, which itself holds six diverged copies of a shorter one."""
+    stretch = samples.replaced(_UNIT * 6, 100, b"ACGT")
+    return samples.replaced((stretch * (size // len(stretch) + 1))[:size], 200, b"ACGT", "copies")
+
+
+def _islands(size):
+    """Copies of one stretch, which stripes of different groups must find, in a sea of A that costs little."""
+    bases = bytearray(b"A") * size
+    for place in samples.numbers(24, size - 1000, "islands"):
+        bases[place : place + 1000] = samples.replaced(LAMBDA[:1000], 10, b"ACGT", str(place))
+    return bases
+
+
+def _long_reference():
+    return fasta(_copies(2_300_000))
+
+
+# Paths that only long inputs take. Their content is made on demand.
+LONG_CASES = {
+    "long-reference": (lambda: _GENE + _STRAIN, {"level": "default"}),  # of over 2**21 bases
+    "long-rounds": (lambda: _copies(4_500_000), {"level": "default"}),  # past the longest weight interval
+    "long-64-stripes": (lambda: _islands(1 << 26), {"level": "fast"}),
+    "long-128-stripes": (lambda: _islands(1 << 28), {"level": "fast"}),
+}
+
+
+def _reference_of(name):
+    return {"reference": io.BytesIO(_long_reference())} if name == "long-reference" else {}
+
+
+def write_missing():
+    for name, (content, options) in (CASES | LONG_CASES).items():
+        if not (path := FOLDER / f"{name}.cdz").exists():
+            original = content() if callable(content) else content
+            archive = cdnazip.compress(original, **options, **_reference_of(name))
+            path.with_suffix(".sha256").write_text(hashlib.sha256(original).hexdigest() + "\n")
             path.write_bytes(archive)
             print(f"{path.name}: {len(archive):,} bytes")
 
 
-def check(folder=FOLDER):
-    for path in sorted(folder.glob("*.cdz")):
-        content = cdnazip.decompress(path.read_bytes(), reference=REFERENCE)
-        if hashlib.sha256(content).hexdigest() == path.with_suffix(".sha256").read_text().strip():
-            print(path.stem)
+def decodes(name):
+    path = FOLDER / f"{name}.cdz"
+    content = cdnazip.decompress(path.read_bytes(), **{"reference": REFERENCE} | _reference_of(name))
+    return hashlib.sha256(content).hexdigest() == path.with_suffix(".sha256").read_text().strip()
 
 
 if __name__ == "__main__":
-    check() if sys.argv[1:] == ["--check"] else write_missing()
+    print(*filter(decodes, sys.argv[1:])) if sys.argv[1:] else write_missing()

@@ -8,15 +8,20 @@ import pytest
 
 from cdnazip.archive.container import Codec, ContainerReader, Stream
 from cdnazip.levels import LEVEL_OF_RECIPE
-from tests.archive.golden import CASES, FOLDER
+from tests.archive.golden import CASES, FOLDER, LONG_CASES, decodes
 from tests.archive.samples import ROOT
 
 
 @pytest.mark.parametrize("processor", [{}, {"NUMBA_CPU_NAME": "generic"}], ids=["native", "generic"])
 def test_golden_archives_decode(processor):
-    command = [sys.executable, "-m", "tests.archive.golden", "--check"]
+    command = [sys.executable, "-m", "tests.archive.golden", *CASES]
     result = subprocess.run(command, cwd=ROOT, env=os.environ | processor, capture_output=True, text=True)
     assert sorted(result.stdout.split()) == sorted(CASES), result.stderr
+
+
+@pytest.mark.parametrize("name", LONG_CASES)
+def test_long_golden_archives_decode(name):
+    assert decodes(name)
 
 
 def test_they_cover_every_recipe_stream_and_codec():
