@@ -1,6 +1,5 @@
 """One block's content to its stored form, and back."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -8,13 +7,15 @@ import numpy as np
 import xxhash
 
 from cdnazip.archive.container import Block, Codec, Part, Stream, damaged
-from cdnazip.archive.streams.packing import Effort, Progress, effort_within, pack, pack_names, unpack
+from cdnazip.archive.streams.packing import Effort, effort_within, pack, pack_names, unpack
 from cdnazip.archive.streams.splitting import NOTHING, Split, Streams, join
 from cdnazip.archive.workers import run_all
+from cdnazip.engines.table import engine_of
 from cdnazip.errors import ArchiveError, InputError
 from cdnazip.kernels.simd import Array
 from cdnazip.kernels.tapes import SLACK, blank_tape
 from cdnazip.levels import LEVEL_OF_RECIPE
+from cdnazip.progress import Progress
 from cdnazip.sequence.alphabet import Bases
 
 # The time that a side stream may take: a floor, and about a tenth of the model's time for the block.
@@ -32,7 +33,7 @@ class Coding(NamedTuple):
     recipe: int
     reference: Bases | None
     threads: int
-    progress: Callable[[float], object]  # told how much more of the block, from 0 to 1, is done
+    progress: Progress  # told how much more of the block, from 0 to 1, is done
 
 
 class Unpacked(NamedTuple):
@@ -62,10 +63,8 @@ def encode_block(block: Unpacked, last: bool, coding: Coding) -> Block:
     parts = [part for stream in block.streams for part in _encode_stream(block, stream, coding, progress)]
     payload = b""
     if len(block.bases):
-        from cdnazip.engines.seeded.payload import encode_bases
-
-        payload = encode_bases(
-            block.bases, coding.recipe, reference=coding.reference, threads=coding.threads, progress=progress
+        payload = engine_of(coding.recipe).encode(
+            block.bases, reference=coding.reference, threads=coding.threads, progress=progress
         )
     return Block(block.size, block.digest, len(block.bases), payload, parts, last)
 
@@ -75,13 +74,10 @@ def decode_block(block: Block, coding: Coding) -> Array:
     progress = _scaled(coding, block.bases + sum(part.size for part in block.parts))
     streams, bases = _unpack_streams(block, coding.threads, progress), NOTHING
     if block.bases:
-        from cdnazip.engines.seeded.payload import decode_bases
-
         try:
-            bases = decode_bases(
+            bases = engine_of(coding.recipe).decode(
                 block.payload,
                 block.bases,
-                coding.recipe,
                 reference=coding.reference,
                 threads=coding.threads,
                 progress=progress,
@@ -109,7 +105,7 @@ def _scaled(coding: Coding, work: int) -> Progress:
 def _encode_stream(block: Unpacked, stream: Stream, coding: Coding, progress: Progress) -> list[Part]:
     data, level, threads = block.streams[stream], LEVEL_OF_RECIPE[coding.recipe], coding.threads
     if stream == Stream.QUALITIES:
-        from cdnazip.engines.qualities.model import PART_SIZE, encode_qualities
+        from cdnazip.engines.qualities import PART_SIZE, encode_qualities
 
         def encode(span: slice) -> tuple[Codec, bytes]:
             return Codec.QUALITY_MODEL, encode_qualities(data[span], block.places[span], progress)
@@ -164,7 +160,7 @@ def _assemble(block: Block, bases: Bases, streams: Streams) -> tuple[Array, Arra
 
 
 def _gather_qualities(content: Array, spans: Array) -> tuple[Array, Array]:
-    from cdnazip.engines.qualities.model import move_qualities
+    from cdnazip.engines.qualities import move_qualities
 
     qualities, places = np.empty((2, int(spans[:, 1].sum(dtype=np.int64))), np.uint8)
     move_qualities(content, spans, qualities, places, False)
@@ -177,7 +173,7 @@ def _restore_qualities(block: Block, content: Array, spans: Array, threads: int,
         raise damaged("its qualities do not fit its reads")
     if not parts:
         return
-    from cdnazip.engines.qualities.model import PART_SIZE, decode_qualities, move_qualities
+    from cdnazip.engines.qualities import PART_SIZE, decode_qualities, move_qualities
 
     def decode(part: Part, span: slice) -> None:
         if part.codec != Codec.QUALITY_MODEL:

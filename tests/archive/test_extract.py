@@ -109,7 +109,7 @@ def test_records_are_listed_without_decoding_bases(monkeypatch, block_size):
         LAMBDA[:200]
     )
     archive = compressed(content + samples.embl(LAMBDA[:130]) + samples.fastq(1) + b">end", block_size)
-    monkeypatch.setattr("cdnazip.engines.seeded.payload.decode_bases", None)
+    monkeypatch.setattr("cdnazip.engines.seeded.SeededEngine.decode", None)
     read = ("run7.1", len(samples.fastq(1).split(b"\n")[1]))
     expected = [
         ("a_name_longer_than_a_block", 6),

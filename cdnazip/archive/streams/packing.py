@@ -3,7 +3,6 @@
 import lzma
 import sys
 import zlib
-from collections.abc import Callable
 from enum import Enum
 from typing import Any
 
@@ -11,8 +10,7 @@ import numpy as np
 
 from cdnazip.archive.container import Codec, Cursor, damaged, number_bytes
 from cdnazip.kernels.simd import Array
-
-Progress = Callable[[int], object]
+from cdnazip.progress import Progress
 
 _FEED_BYTES = 1 << 19  # between calls, progress is shown and Ctrl-C is heard
 _LARGEST_DICTIONARY = 1 << 25
@@ -121,7 +119,7 @@ def _feed(compressor: Any, data: Array, progress: Progress) -> bytes:
     return b"".join([*pieces, compressor.flush()])
 
 
-def _ignore(_amount: int) -> None:
+def _ignore(_amount: float) -> None:
     pass
 
 

@@ -1,11 +1,10 @@
 """`--level exact`: the paper's online model feeding the range coder. docs/paper.md specifies it."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from cdnazip.engines.coder import WHOLE, Coder, Encoder, code_bases, decoder
-from cdnazip.engines.exact.metrics import base_metric
+from cdnazip.engines.exact.limits import check_quadratic_length
+from cdnazip.engines.exact.metrics import Metric
 from cdnazip.engines.exact.online import (
     CHUNK,
     Model,
@@ -24,25 +23,23 @@ from cdnazip.engines.exact.search import (
     shelve,
     workspace,
 )
-from cdnazip.engines.exact.settings import Settings, check_quadratic_length
 from cdnazip.kernels.jit import kernel
 from cdnazip.kernels.simd import Array, i32, i64, splat, store
+from cdnazip.progress import Progress
 from cdnazip.sequence.alphabet import Bases
-
-# Spelled out, since the defaults of Settings may change and the format may not.
-_METRIC = base_metric(Settings(windows=tuple(range(2, 25, 2)), metric="nucleotide-both"))
 
 
 def encode_exact(
     bases: Bases,
+    metric: Metric,
     *,
     reference: Bases | None = None,
     threads: int | None = None,
-    progress: Callable[[int], object] | None = None,
+    progress: Progress | None = None,
 ) -> bytes:
     text = after_reference(bases, reference)
-    model, encoder, cuts = new_model(_METRIC, fades=True), Encoder(CHUNK), _new_cuts()
-    for first, tallies in tallies_in_order(_METRIC, text, len(text) - len(bases), threads):
+    model, encoder, cuts = new_model(metric, fades=True), Encoder(CHUNK), _new_cuts()
+    for first, tallies in tallies_in_order(metric, text, len(text) - len(bases), threads):
         _encode(model, encoder.state, cuts, tallies, text[first:])
         encoder.drain()
         if progress:
@@ -53,19 +50,20 @@ def encode_exact(
 def decode_exact(
     payload: bytes | memoryview,
     count: int,
+    metric: Metric,
     *,
     reference: Bases | None = None,
     threads: int | None = None,
-    progress: Callable[[int], object] | None = None,
+    progress: Progress | None = None,
 ) -> Bases:
     """Each search needs the base before it, so this takes one thread whatever `threads` allows."""
     check_quadratic_length(count, reference)
     text = after_reference(np.zeros(count, np.uint8), reference)
     start = len(text) - count
     # A base follows a candidate only where the text has it or its complement.
-    library = empty_library(_METRIC, text, np.full(4, len(text)))
+    library = empty_library(metric, text, np.full(4, len(text)))
     shelve(library, 0, start)
-    model, coder, cuts = new_model(_METRIC, fades=True), decoder(payload), _new_cuts()
+    model, coder, cuts = new_model(metric, fades=True), decoder(payload), _new_cuts()
     work, earlier = workspace(library), np.zeros((1, 1, 2), np.int64)
     tallies = np.zeros((1, 4, library.starts[-1]), np.int32)
     for first in range(start, len(text), CHUNK):

@@ -1,17 +1,19 @@
 """The fully online model: one EM step after every base. It is also the model of `--level exact`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from cdnazip.engines.exact.limits import check_quadratic_length
 from cdnazip.engines.exact.metrics import Metric, base_metric
 from cdnazip.engines.exact.mixture import Mixture, consult, expect, fade, maximise, new_mixture, predict
 from cdnazip.engines.exact.search import full_library, tally
-from cdnazip.engines.exact.settings import Settings, check_quadratic_length
+from cdnazip.engines.exact.settings import Settings
 from cdnazip.executors import LocalExecutor
 from cdnazip.kernels.jit import aligned_zeros, kernel
 from cdnazip.kernels.simd import Array
+from cdnazip.progress import Progress
 from cdnazip.sequence.alphabet import Bases
 
 CHUNK = 512  # bases between returns to Python
@@ -59,12 +61,24 @@ def online_code_lengths(
     *,
     given: Bases | None = None,
     threads: int | None = None,
-    progress: Callable[[int], object] | None = None,
+    progress: Progress | None = None,
+) -> Array:
+    metric, fades = base_metric(settings), settings.fade
+    return measure_online(bases, metric, fades=fades, given=given, threads=threads, progress=progress)
+
+
+def measure_online(
+    bases: Bases,
+    metric: Metric,
+    *,
+    fades: bool = True,
+    given: Bases | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
 ) -> Array:
     """Each base's bits, given those before it. `given` is searched for matches but teaches no weights."""
     text = after_reference(bases, given)
-    metric, start = base_metric(settings), len(text) - len(bases)
-    model = new_model(metric, settings.fade)
+    start, model = len(text) - len(bases), new_model(metric, fades)
     probabilities = np.empty(len(text))
     for first, tallies in tallies_in_order(metric, text, start, threads):
         _measure(model, tallies, text[first:], probabilities[first:])

@@ -1,9 +1,12 @@
 """The exact model's options and limits. The defaults are the paper's, unless a comment says otherwise."""
 
-from collections.abc import Sequence, Sized
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Literal, get_args
 
+from cdnazip.engines.exact.limits import MAX_QUADRATIC_BASES as MAX_QUADRATIC_BASES
+from cdnazip.engines.exact.limits import LengthError as LengthError
+from cdnazip.engines.exact.limits import check_quadratic_length as check_quadratic_length
 from cdnazip.errors import InputError
 
 MetricName = Literal["nucleotide-sense", "nucleotide-both", "amino-sense", "amino-both"]
@@ -15,16 +18,11 @@ MAX_WINDOW = 64
 MAX_TRAINING_SAMPLES = 200_000
 
 # Both limits count a reference too. Each is a few minutes of one core.
-MAX_QUADRATIC_BASES = 1_000_000  # when every base is compared with all others
 MAX_SAMPLED_BASES = 13_000_000  # when only a sample of them is
 
 SEARCH_SETTINGS = {"windows", "metric"}
 ONLINE_SETTINGS = SEARCH_SETTINGS | {"fade"}
 TRAINING_SETTINGS = {"iterations", "train_samples", "seed"}
-
-
-class LengthError(InputError):
-    """A sequence is too short or too long for a method."""
 
 
 def check_choice(what: str, value: str, choices: object) -> None:
@@ -68,13 +66,3 @@ class Settings:
                     f"the setting {field.name.replace('_', '-')} has no effect on this method and level; "
                     "its line in --help says where it applies"
                 )
-
-
-def check_quadratic_length(count: int, reference: Sized | None = None) -> None:
-    count += 0 if reference is None else len(reference)
-    if count > MAX_QUADRATIC_BASES:
-        raise LengthError(
-            f"level exact compares every base with all earlier ones, so it takes at most "
-            f"{MAX_QUADRATIC_BASES:,} bases, any reference included, and this is {count:,}: "
-            "use level fast, default or best"
-        )

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cdnazip.archive.container import Cursor, damaged
 from cdnazip.engines.coder import WHOLE, Coder, Encoder, code_bases, decoder
+from cdnazip.errors import ArchiveError
 from cdnazip.kernels.jit import aligned_zeros, kernel
 from cdnazip.kernels.simd import (
     Array,
@@ -35,6 +35,7 @@ from cdnazip.kernels.simd import (
     u64,
     where,
 )
+from cdnazip.progress import Progress
 
 PART_SIZE = 1 << 24  # a float32 counts exactly this far
 _LANES = 16
@@ -64,18 +65,18 @@ class Model(NamedTuple):
     choices: Array  # uint8 [lane]
 
 
-def encode_qualities(qualities: Array, places: Array, progress: Callable[[int], object]) -> bytes:
+def encode_qualities(qualities: Array, places: Array, progress: Progress) -> bytes:
     """`places` is each quality's place in its read, as `move_qualities` gives it."""
     tree, encoder = _build_tree(qualities), Encoder(_STEPS_PER_CALL * _LANES)
-    model = _new_model(Cursor(tree), len(qualities))
+    model = _new_model(_read_tree(tree)[0], len(qualities))
     _run(model, encoder.state, np.append(qualities, u8(0)), places, progress, encoder.drain)
     return tree + encoder.finish()
 
 
-def decode_qualities(stored: bytes, places: Array, progress: Callable[[int], object]) -> Array:
-    cursor, qualities = Cursor(stored), np.empty(len(places) + 1, np.uint8)
-    model = _new_model(cursor, len(places))
-    _run(model, decoder(memoryview(stored)[cursor.position :]), qualities, places, progress, lambda: None)
+def decode_qualities(stored: bytes, places: Array, progress: Progress) -> Array:
+    branches, tree_size = _read_tree(stored)
+    model, qualities = _new_model(branches, len(places)), np.empty(len(places) + 1, np.uint8)
+    _run(model, decoder(memoryview(stored)[tree_size:]), qualities, places, progress, lambda: None)
     return qualities[:-1]
 
 
@@ -84,7 +85,7 @@ def _run(
     coder: Coder,
     qualities: Array,
     places: Array,
-    progress: Callable[[int], object],
+    progress: Progress,
     drain: Callable[[], None],
 ) -> None:
     left, advance = len(places), _advance.bind(model, coder, qualities, places)
@@ -118,16 +119,26 @@ def _build_tree(qualities: Array) -> bytes:
     return bytes(tree)
 
 
-def _new_model(tree: Cursor, count: int) -> Model:
+def _read_tree(stored: bytes) -> tuple[list[int], int]:
+    """Every node's four branches, and the bytes that the tree takes at the start of `stored`."""
     branches: list[int] = []
-    nodes = 1
-    while len(branches) < 4 * nodes:
-        (mask,) = tree.take(1)
-        for branch in range(4):
-            branches.append(nodes if mask >> branch & 1 else _LEAF + tree.take(1)[0])
-            nodes += mask >> branch & 1
-        if nodes > _MOST_NODES:
-            raise damaged("its tree of qualities is too large")
+    nodes, at = 1, 0
+    try:
+        while len(branches) < 4 * nodes:
+            mask, at = stored[at], at + 1
+            for branch in range(4):
+                is_node = mask >> branch & 1
+                branches.append(nodes if is_node else _LEAF + stored[at])
+                nodes, at = nodes + is_node, at + 1 - is_node
+            if nodes > _MOST_NODES:
+                raise ArchiveError("the archive is damaged: its tree of qualities is too large")
+    except IndexError:
+        raise ArchiveError("the archive is damaged: its tree of qualities is cut short") from None
+    return branches, at
+
+
+def _new_model(branches: list[int], count: int) -> Model:
+    nodes = len(branches) // 4
     alphabet = sorted({each & 255 for each in branches if each >= _LEAF})
     grades = {quality: rank * _GRADES // len(alphabet) for rank, quality in enumerate(alphabet)}
 

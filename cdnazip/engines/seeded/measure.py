@@ -4,11 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cdnazip.engines.seeded.priming import primed_model
-from cdnazip.engines.seeded.runner import Progress, Run
+from cdnazip.engines.seeded.runner import Run
 from cdnazip.engines.seeded.step import Mode
 from cdnazip.engines.seeded.striping import choose_skew, cut_into_stripes, stripe_count
 from cdnazip.engines.seeded.text import LONGEST_ROUND
 from cdnazip.kernels.lanes import LANES
+from cdnazip.progress import Progress
 from cdnazip.sequence.alphabet import Bases
 
 _SINGLE_STRIPE = 1 << 17  # bases at the start that one stripe reads alone

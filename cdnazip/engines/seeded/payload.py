@@ -12,13 +12,14 @@ import numpy as np
 
 from cdnazip.engines.coder import Encoder, decoder
 from cdnazip.engines.seeded.priming import primed_model
-from cdnazip.engines.seeded.runner import CHUNK_STEPS, Progress, Run
+from cdnazip.engines.seeded.runner import CHUNK_STEPS, Run
 from cdnazip.engines.seeded.step import Mode
 from cdnazip.engines.seeded.striping import choose_skew, cut_into_stripes, stripe_count
 from cdnazip.errors import ArchiveError
 from cdnazip.kernels.lanes import LANES
 from cdnazip.kernels.tapes import blank_tape
 from cdnazip.levels import LEVEL_OF_RECIPE
+from cdnazip.progress import Progress
 from cdnazip.sequence.alphabet import Bases, pack, unpack
 
 
@@ -39,9 +40,9 @@ def encode_bases(
     if len(bases) == 0:
         return b""
     if LEVEL_OF_RECIPE[recipe] == "exact":
-        from cdnazip.engines.exact.coding import encode_exact
+        from cdnazip.engines.table import engine_of
 
-        return encode_exact(bases, reference=reference, threads=threads, progress=progress)
+        return engine_of(recipe).encode(bases, reference=reference, threads=threads, progress=progress)
     stripes = stripes or stripe_count(len(bases))
     skew = choose_skew(bases, stripes)
     striping = cut_into_stripes(len(bases), stripes, skew)
@@ -66,10 +67,6 @@ def decode_bases(
 ) -> Bases:
     if count == 0:
         return np.empty(0, np.uint8)
-    if LEVEL_OF_RECIPE[recipe] == "exact":
-        from cdnazip.engines.exact.coding import decode_exact
-
-        return decode_exact(payload, count, reference=reference, threads=threads, progress=progress)
     if len(payload) == _packed_size(count):
         return unpack(np.frombuffer(payload, np.uint8), count)
     if len(payload) == 0 or (stripes := 1 << payload[0] % 8) > stripe_count(count):

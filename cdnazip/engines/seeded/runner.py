@@ -14,9 +14,8 @@ from cdnazip.executors import available_cores
 from cdnazip.kernels.jit import aligned_zeros, pack_rows
 from cdnazip.kernels.lanes import LANES, rows
 from cdnazip.kernels.simd import Array, f32, f64, i64, u32
+from cdnazip.progress import Progress
 from cdnazip.sequence.alphabet import Bases
-
-Progress = Callable[[int], object]  # told how many more bases are done
 
 CHUNK_STEPS = 1 << 13  # between returns to Python, for progress, Ctrl-C and the encoder
 

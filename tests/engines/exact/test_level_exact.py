@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from cdnazip.analysis.inputs import read
-from cdnazip.engines.exact.coding import decode_exact, encode_exact
-from cdnazip.engines.exact.online import online_code_lengths
-from cdnazip.engines.exact.settings import MAX_QUADRATIC_BASES, Settings
+from cdnazip.engines.exact import MAX_QUADRATIC_BASES
+from cdnazip.engines.table import engine_of
 from cdnazip.errors import InputError
 
+EXACT = engine_of(4)
 ROOT = Path(__file__).parents[3]
 GLOBIN = read(ROOT / "corpus/humhbb.gb").bases[33_000:42_000]  # two fetal genes, 5 kb apart
 PINNED = "bfacd0850bd05b48f7d71ebe10fee5e44d66e64e268ab449ba128976d91e8827"
@@ -20,41 +20,39 @@ PINNED = "bfacd0850bd05b48f7d71ebe10fee5e44d66e64e268ab449ba128976d91e8827"
 
 @pytest.mark.parametrize("length", [0, 1, 24, 25, 26, 512, 513, 9000])
 def test_round_trip(length):
-    np.testing.assert_array_equal(decode_exact(encode_exact(GLOBIN[:length]), length), GLOBIN[:length])
+    np.testing.assert_array_equal(EXACT.decode(EXACT.encode(GLOBIN[:length]), length), GLOBIN[:length])
 
 
 @pytest.mark.parametrize("unit", [[0], [0, 3], [1, 2, 2]])
 def test_round_trip_of_a_run_with_a_surprise(unit):
     bases = np.resize(np.array(unit, np.uint8), 6000)
     bases[5000] ^= 1
-    payload = encode_exact(bases)
+    payload = EXACT.encode(bases)
     assert len(payload) < 40
-    np.testing.assert_array_equal(decode_exact(payload, len(bases)), bases)
+    np.testing.assert_array_equal(EXACT.decode(payload, len(bases)), bases)
 
 
 def test_a_reference_is_searched_on_both_strands():
     bases, done = 3 - GLOBIN[:3000][::-1], []
-    payload = encode_exact(bases, reference=GLOBIN)
+    payload = EXACT.encode(bases, reference=GLOBIN)
     assert len(payload) < 60
-    np.testing.assert_array_equal(decode_exact(payload, 3000, reference=GLOBIN, progress=done.append), bases)
+    np.testing.assert_array_equal(EXACT.decode(payload, 3000, reference=GLOBIN, progress=done.append), bases)
     assert sum(done) == 3000
 
 
 def test_the_payload_is_as_long_as_the_measured_code():
-    assert len(encode_exact(GLOBIN)) == pytest.approx(
-        online_code_lengths(GLOBIN, Settings()).sum() / 8, abs=5
-    )
+    assert len(EXACT.encode(GLOBIN)) == pytest.approx(EXACT.code_length(GLOBIN) / 8, abs=5)
 
 
 @pytest.mark.parametrize("threads", [1, 3])
 def test_the_format_is_frozen(threads):
-    assert hashlib.sha256(encode_exact(GLOBIN, threads=threads)).hexdigest() == PINNED
+    assert hashlib.sha256(EXACT.encode(GLOBIN, threads=threads)).hexdigest() == PINNED
 
 
 def test_a_processor_without_vector_extensions_writes_the_same_bytes():
     script = (
-        "import sys, numpy; from cdnazip.engines.exact.coding import encode_exact;"
-        "sys.stdout.buffer.write(encode_exact(numpy.frombuffer(sys.stdin.buffer.read(), 'u1')))"
+        "import sys, numpy; from cdnazip.engines.table import engine_of;"
+        "sys.stdout.buffer.write(engine_of(4).encode(numpy.frombuffer(sys.stdin.buffer.read(), 'u1')))"
     )
     environment = os.environ | {"NUMBA_CPU_NAME": "generic"}
     command = [sys.executable, "-c", script]
@@ -64,15 +62,15 @@ def test_a_processor_without_vector_extensions_writes_the_same_bytes():
 
 @pytest.mark.parametrize("payload", [b"", b"\xff" * 50, bytes(range(256))])
 def test_any_payload_decodes_to_some_bases(payload):
-    assert decode_exact(payload, 3000).max() <= 3
+    assert EXACT.decode(payload, 3000).max() <= 3
 
 
 def test_too_many_bases_are_refused_in_both_directions():
     full = np.zeros(MAX_QUADRATIC_BASES, np.uint8)
     with pytest.raises(InputError, match="fast, default or best"):
-        encode_exact(GLOBIN[:1], reference=full)
+        EXACT.encode(GLOBIN[:1], reference=full)
     with pytest.raises(InputError, match="1,000,000"):
-        decode_exact(b"", 1 << 60)
+        EXACT.decode(b"", 1 << 60)
 
 
 def folded(lanes):
@@ -124,4 +122,4 @@ def specified_probabilities(text):
 def test_the_model_follows_its_specification_to_the_last_bit():
     text = np.concatenate([GLOBIN[:150], GLOBIN[:100]])
     expected = -np.log2(list(specified_probabilities(text)))
-    np.testing.assert_array_equal(online_code_lengths(text, Settings()), expected)
+    np.testing.assert_array_equal(EXACT.code_lengths(text), expected)

@@ -7,11 +7,10 @@ import pytest
 
 from cdnazip.analysis.entropy.estimates import code_in_segments, cross_validate, leave_one_out
 from cdnazip.analysis.entropy.offline import code_lengths, gather_evidence, train
+from cdnazip.analysis.entropy.settings import Settings, base_metric
 from cdnazip.analysis.entropy.two_stage import codons_of, two_stage
-from cdnazip.engines.exact.metrics import base_metric
-from cdnazip.engines.exact.online import online_code_lengths
+from cdnazip.engines.exact import measure_online
 from cdnazip.engines.exact.search import full_library, tally
-from cdnazip.engines.exact.settings import Settings
 from cdnazip.errors import InputError
 
 SETTINGS = Settings(windows=(2, 5, 12), iterations=20, train_samples=500, test_samples=2000)
@@ -56,7 +55,7 @@ def test_online_model(fade, memories):
         terms, probability = mixture.joint(library, counts, base, 1 / 1024 + 4 / (4 + position))
         mixture.add(terms, probability, *memories)
         expected.append(-np.log2(probability))
-    found = online_code_lengths(text, Settings(windows=SETTINGS.windows, fade=fade))
+    found = measure_online(text, METRIC, fades=fade)
     np.testing.assert_allclose(found, expected, atol=1e-5)
 
 

@@ -3,9 +3,8 @@ import pytest
 from Bio.Seq import Seq
 
 from cdnazip.analysis.entropy.offline import gather_evidence, sample_positions
-from cdnazip.engines.exact.metrics import amino_acid_metric, base_metric
+from cdnazip.analysis.entropy.settings import Settings, amino_acid_metric, base_metric
 from cdnazip.engines.exact.search import full_library, tally
-from cdnazip.engines.exact.settings import Settings
 from cdnazip.sequence.alphabet import DNA
 
 

@@ -1,0 +1,72 @@
+"""The paper's online model as `table.Engine` asks for it, and its recipes."""
+
+import numpy as np
+
+from cdnazip.engines.exact.metrics import Metric
+from cdnazip.engines.exact.online import measure_online
+from cdnazip.kernels.simd import Array
+from cdnazip.progress import Progress
+from cdnazip.sequence.alphabet import Bases
+
+# By recipe id.
+RECIPES = {
+    4: Metric(
+        symbols=4,
+        span=1,
+        key_of_group=np.arange(4, dtype=np.uint8),
+        both_strands=True,
+        windows=np.arange(2, 25, 2, dtype=np.int64),
+    ),
+}
+
+
+class ExactEngine:
+    def __init__(self, recipe: int) -> None:
+        self._metric = RECIPES[recipe]
+
+    def encode(
+        self,
+        bases: Bases,
+        *,
+        reference: Bases | None = None,
+        threads: int | None = None,
+        progress: Progress | None = None,
+    ) -> bytes:
+        from cdnazip.engines.exact.coding import encode_exact  # only coding needs the range coder
+
+        return encode_exact(bases, self._metric, reference=reference, threads=threads, progress=progress)
+
+    def decode(
+        self,
+        payload: bytes | memoryview,
+        count: int,
+        *,
+        reference: Bases | None = None,
+        threads: int | None = None,
+        progress: Progress | None = None,
+    ) -> Bases:
+        from cdnazip.engines.exact.coding import decode_exact
+
+        return decode_exact(
+            payload, count, self._metric, reference=reference, threads=threads, progress=progress
+        )
+
+    def code_length(
+        self,
+        bases: Bases,
+        *,
+        given: Bases | None = None,
+        threads: int | None = None,
+        progress: Progress | None = None,
+    ) -> float:
+        return float(self.code_lengths(bases, given=given, threads=threads, progress=progress).sum())
+
+    def code_lengths(
+        self,
+        bases: Bases,
+        *,
+        given: Bases | None = None,
+        threads: int | None = None,
+        progress: Progress | None = None,
+    ) -> Array:
+        return measure_online(bases, self._metric, given=given, threads=threads, progress=progress)
