@@ -16,6 +16,7 @@ import numpy as np
 from bench.genomes import bare_bases, genome
 from bench.markdown import print_table
 from bench.processes import CDNAZIP, usage
+from cdnazip.engines.seeded.experts import background_expectations
 from cdnazip.engines.seeded.payload import encode_bases
 from cdnazip.engines.seeded.recipes import RECIPES, Recipe
 from cdnazip.engines.seeded.runner import Run
@@ -30,6 +31,7 @@ Rows = Iterator[list[str]]  # the first names the columns
 
 _LEVELS = ("fast", "default", "best")
 _NEVER = 1 << 30  # a period
+_OVERWHELMING = 1e15  # an expectation that leaves its rivals no weight
 
 
 def mutated(bases: Bases, rate: float, random: np.random.Generator) -> Bases:
@@ -40,15 +42,17 @@ def mutated(bases: Bases, rate: float, random: np.random.Generator) -> Bases:
 
 
 def parts(data: Path) -> Rows:
-    """Growth in size at the default level when one part is taken away and the weights stay."""
+    """Growth in size when one part is taken away and the weights stay, at `default` unless named."""
     names, recipe = ("ecoli", "hpylori5", "mhc"), RECIPES[recipe_id("default")]
-    start = trained_start(recipe)
     yield ["without", *names]
 
-    def bits(variant: Recipe, name: str) -> float:
+    def bits(variant: Recipe, name: str, experts: bool = True) -> float:
         bases = genome(data, name)
         striping = cut_into_stripes(len(bases), stripe_count(len(bases)))
-        model = Model(variant, len(bases), striping.groups, start)
+        model = Model(variant, len(bases), striping.groups, trained_start(RECIPES[recipe_id(variant.name)]))
+        if not experts:
+            for window in model.groups[0].experts.windows:
+                background_expectations(window, model.tables)[:] = _OVERWHELMING
         return Run(model, Mode(), bases, MARGIN, striping).finish().bits.sum()
 
     variants = {
@@ -65,6 +69,11 @@ def parts(data: Path) -> Rows:
     whole = {name: bits(recipe, name) for name in names}
     for label, variant in variants.items():
         yield [label, *(f"{bits(variant, name) / whole[name] - 1:+.1%}" for name in names)]
+    for level in ("default", "fast"):
+        usual = RECIPES[recipe_id(level)]
+        unfading = usual._replace(expectation_horizon=1 << 60)
+        growth = (bits(unfading, name, experts=False) / bits(usual, name) - 1 for name in names)
+        yield [f"the Hamming experts, at `{level}`", *(f"{each:+.1%}" for each in growth)]
 
 
 def stripes(data: Path) -> Rows:

@@ -79,7 +79,7 @@ def _turns(recipe: Recipe, start: Start, source: Source, teacher: Model) -> Iter
         bases = source()
         model = Model(recipe, len(bases), 1, start)
         shared, own = teacher.groups[0].mixer, model.groups[0].mixer
-        mixer = own._replace(network=shared.network, rates=shared.rates, lessons=shared.lessons)
+        mixer = own._replace(network=shared.network, rates=shared.rates, gradient_steps=shared.gradient_steps)
         model.groups[0] = model.groups[0]._replace(mixer=mixer)
         striping = cut_into_stripes(len(bases), LANES)._replace(round_steps=_TURN)
         go = Run(model, Mode(), bases, MARGIN, striping).stepper()

@@ -8,22 +8,20 @@ alone and called through ctypes, which also releases the GIL. In return a kernel
 - It allocates nothing: the caller hands it every array.
 """
 
-import contextlib
 import ctypes
 import logging
 import math
-import os
 import struct
-import tempfile
 import threading
 from collections.abc import Callable, Hashable, Sequence
-from functools import cache, cached_property, update_wrapper
-from pathlib import Path
-from types import CodeType, ModuleType
-from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar, cast
+from functools import cached_property, update_wrapper
+from typing import Any, Generic, ParamSpec, TypeVar, cast
 
 import numpy as np
-import xxhash
+
+from cdnazip.kernels.cache import read_cached, write_cached
+from cdnazip.kernels.key import cache_key
+from cdnazip.kernels.machine import Layout, MachineCode, target_machine
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -32,23 +30,8 @@ Number = TypeVar("Number", int, float)
 # numba's calling convention: status = function(&result, &exception, arguments...).
 _ENTRY = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_char_p)
 _RETURNED = (0, -2)  # the statuses of `return value` and `return None`
-_DIGEST_BYTES = 16
-_NO_CACHE = OSError, RuntimeError  # platformdirs raises the second for a user with no home
 _build_lock = threading.RLock()
 _log = logging.getLogger("cdnazip")
-
-
-class MachineCode(NamedTuple):
-    symbol: str
-    result_format: str  # a `struct` code, or "" for None
-    object_file: bytes
-
-
-class Layout(NamedTuple):
-    """All that a kernel's machine code assumes of its arguments, which it reads as 64-bit words."""
-
-    shape: Hashable  # their types
-    constants: tuple[tuple[int, int], ...]  # the number and value of each word that was `fixed`
 
 
 class _FixedInt(int):
@@ -136,15 +119,14 @@ class Kernel(Generic[Arguments, Result]):
             return self._linked[layout]
 
     def _machine_code(self, layout: Layout) -> MachineCode:
-        key = xxhash.xxh3_128_hexdigest(f"{_describe((self, layout), [])}{_toolchain()}".encode())
-        name = f"{self.function.__name__}-{key}"
-        code = _read_cached(name)
+        name = cache_key(self, layout)
+        code = read_cached(name)
         if code is None:
             _log.info("compiling for this processor; later runs skip this")
             from cdnazip.kernels.compiler.build import compile_entry
 
             code = compile_entry(self, layout)
-            _write_cached(name, code)
+            write_cached(name, code)
         return code
 
 
@@ -185,92 +167,3 @@ def _flatten(value: Any, words: list[int], constants: list[tuple[int, int]]) -> 
     if isinstance(value, _FIXED):
         constants.append((len(words) - 1, words[-1]))
     return "f8" if real else "i8", None
-
-
-def _describe_code(code: CodeType, namespace: dict[str, Any], seen: list[object]) -> list[object]:
-    parts: list[object] = [code.co_code, code.co_names, code.co_argcount]
-    parts += [_describe_code(c, namespace, seen) if isinstance(c, CodeType) else c for c in code.co_consts]
-    for value in (namespace[name] for name in code.co_names if name in namespace):
-        if isinstance(value, ModuleType) and value.__name__.startswith("cdnazip"):
-            parts += [_describe(vars(value)[name], seen) for name in code.co_names if name in vars(value)]
-        else:
-            parts.append(_describe(value, seen))
-    return parts
-
-
-def _describe(value: Any, seen: list[object]) -> object:
-    """Plain data that changes whenever `value`, or a kernel or constant that it can reach, changes."""
-    if isinstance(value, Kernel):
-        if value in seen:
-            return seen.index(value)
-        seen.append(value)
-        function = value.function
-        return _describe_code(function.__code__, function.__globals__, seen), function.__defaults__
-    if isinstance(value, np.ndarray):
-        return value.dtype.name, value.shape, xxhash.xxh3_128_hexdigest(value.tobytes())
-    if isinstance(value, tuple):
-        return getattr(value, "_fields", ()), [_describe(item, seen) for item in value]
-    if hasattr(value, "__name__"):
-        return value.__name__, getattr(value, "_fields", ())
-    return repr(value)
-
-
-def _processor() -> tuple[str, str]:
-    """The name and features of the CPU to compile for, under numba's own environment variables."""
-    import llvmlite.binding as llvm
-
-    name = os.environ.get("NUMBA_CPU_NAME") or llvm.get_host_cpu_name()
-    features = "" if name == "generic" else llvm.get_host_cpu_features().flatten()
-    return name, os.environ.get("NUMBA_CPU_FEATURES", features)
-
-
-def target_machine(tuning: str | None = None) -> Any:
-    import llvmlite.binding as llvm
-
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    target = llvm.Target.from_triple(llvm.get_process_triple())
-    name, features = _processor()
-    relocation = "static" if target.name.startswith("x86") else "default"
-    return target.create_target_machine(tuning or name, features, 3, relocation, "jitdefault", jit=True)
-
-
-@cache
-def _toolchain() -> str:
-    """All but the kernel itself that decides its machine code."""
-    import llvmlite
-    import llvmlite.binding as llvm
-
-    here = Path(__file__)
-    sources = b"".join(path.read_bytes() for path in [here, *sorted(here.parent.glob("compiler/*.py"))])
-    platform = llvmlite.__version__, llvm.get_process_triple(), _processor()
-    return f"{xxhash.xxh3_128_hexdigest(sources)}{platform}{os.environ.get('NUMBA_BOUNDSCHECK')}"
-
-
-def _cache_folder() -> Path:
-    import platformdirs
-
-    return Path(os.environ.get("CDNAZIP_CACHE") or platformdirs.user_cache_dir("cdnazip"))
-
-
-def _read_cached(name: str) -> MachineCode | None:
-    try:
-        stored = (_cache_folder() / name).read_bytes()
-    except _NO_CACHE:
-        return None
-    digest, body = stored[:_DIGEST_BYTES], stored[_DIGEST_BYTES:]
-    if digest != xxhash.xxh3_128_digest(body):
-        return None
-    symbol, result_format, object_file = body.split(b"\n", 2)
-    return MachineCode(symbol.decode(), result_format.decode(), object_file)
-
-
-def _write_cached(name: str, code: MachineCode) -> None:
-    body = f"{code.symbol}\n{code.result_format}\n".encode() + code.object_file
-    # With nowhere to write, every run compiles again: slow, but right.
-    with contextlib.suppress(*_NO_CACHE):
-        path = _cache_folder() / name
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as partial:
-            partial.write(xxhash.xxh3_128_digest(body) + body)
-        Path(partial.name).replace(path)

@@ -59,7 +59,7 @@ for _level in ("fast", "default", "best"):
     CASES[f"{_level}-reference"] = _STRAIN, {"level": _level, "reference": REFERENCE}
 
 
-def _copies(size):
+def copies(size):
     """Bare bases: copies of one stretch, which itself holds six diverged copies of a shorter one."""
     stretch = samples.replaced(_UNIT * 6, 100, b"ACGT")
     return samples.replaced((stretch * (size // len(stretch) + 1))[:size], 200, b"ACGT", "copies")
@@ -74,13 +74,13 @@ def _islands(size):
 
 
 def _long_reference():
-    return fasta(_copies(2_300_000))
+    return fasta(copies(2_300_000))
 
 
 # Paths that only long inputs take. Their content is made on demand.
 LONG_CASES = {
     "long-reference": (lambda: _GENE + _STRAIN, {"level": "default"}),  # of over 2**21 bases
-    "long-rounds": (lambda: _copies(4_500_000), {"level": "default"}),  # past the longest weight interval
+    "long-rounds": (lambda: copies(4_500_000), {"level": "default"}),  # past the longest weight interval
     "long-64-stripes": (lambda: _islands(1 << 26), {"level": "fast"}),
     "long-128-stripes": (lambda: _islands(1 << 28), {"level": "fast"}),
 }

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cdnazip.engines.coder import WHOLE, Coder, Encoder, code_bases, decoder
+from cdnazip.engines.known_answer import KnownAnswer, sample_bases
 from cdnazip.errors import ArchiveError
 from cdnazip.kernels.jit import aligned_zeros, kernel
 from cdnazip.kernels.simd import (
@@ -67,10 +68,24 @@ class Model(NamedTuple):
 
 def encode_qualities(qualities: Array, places: Array, progress: Progress) -> bytes:
     """`places` is each quality's place in its read, as `move_qualities` gives it."""
+    _KNOWN_ANSWER.check()
+    return _encode(qualities, places, progress)
+
+
+def _encode(qualities: Array, places: Array, progress: Progress) -> bytes:
     tree, encoder = _build_tree(qualities), Encoder(_STEPS_PER_CALL * _LANES)
     model = _new_model(_read_tree(tree)[0], len(qualities))
     _run(model, encoder.state, np.append(qualities, u8(0)), places, progress, encoder.drain)
     return tree + encoder.finish()
+
+
+def _encode_sample() -> bytes:
+    """Seven qualities, for a tree of two nodes."""
+    bases = sample_bases(2001)
+    return _encode(bases[1:] + bases[:-1], (np.arange(2000) % 64).astype(np.uint8), lambda done: None)
+
+
+_KNOWN_ANSWER = KnownAnswer("the model of qualities", _encode_sample, "88f9a2363daad364", may_flush=True)
 
 
 def decode_qualities(stored: bytes, places: Array, progress: Progress) -> Array:

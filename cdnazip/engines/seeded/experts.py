@@ -72,6 +72,11 @@ def new_experts(recipe: Recipe, space: TableSpace) -> Experts:
     return Experts(windows, window_table, rows(count, u32), rows((count, _BANDS), u32), rows((count, 4), f32))
 
 
+def background_expectations(window: Window, tables: Array) -> Array:
+    """A view of the fourth expert's, for every f."""
+    return tables[..., window.table + _BANDS : window.table + 4 * _DISTANCES : 4]
+
+
 @kernel
 def flattening(bases_seen: int) -> float:
     """Added to every expectation before normalising. It decays as evidence gathers."""

@@ -34,6 +34,8 @@ def _codons(*codons: str) -> tuple[int, ...]:
 _STARTS, _STOPS = _codons("ATG", "GTG"), _codons("TAA", "TAG", "TGA")
 _REVERSE_STARTS, _REVERSE_STOPS = _codons("CAT", "CAC"), _codons("TTA", "CTA", "TCA")
 _FORWARD, _REVERSE, _BETWEEN = 0, 3, 6  # the first states of each kind in an eight
+# On the forward strand and on the reverse, which reads a codon backwards.
+FIRST_POSITION, WOBBLE_POSITION = (_FORWARD, _REVERSE + 2), (_FORWARD + 2, _REVERSE)
 
 
 class FrameTable(NamedTuple):
@@ -121,11 +123,20 @@ def update_frames(frames: Frames, tables: Array, prediction: Vector, base: Vecto
         for table in range(len(frames.tables)):
             add_quads(tables, get(frames.entries, table) + base * states, state, posterior * weight)
     for eight in range(0, states, 8):
-        for codon in (eight, eight + 3):
+        for codon in (eight + _FORWARD, eight + _REVERSE):
             first, second, third, _ = split(get_quad(frames.belief, codon))
             put(frames.belief, codon, third)
             put(frames.belief, codon + 1, first)
             put(frames.belief, codon + 2, second)
+
+
+@kernel
+def belief_in(frames: Frames, position: tuple[int, int]) -> Vector:
+    """The chance that the next base is at this position of a codon, on either strand."""
+    belief = floats(0)
+    for eight in range(0, frames.states, 8):
+        belief += get(frames.belief, eight + position[0]) + get(frames.belief, eight + position[1])
+    return belief
 
 
 @kernel

@@ -11,7 +11,7 @@ from cdnazip.engines.seeded.recipes import Recipe, Seed
 from cdnazip.engines.seeded.stripes import WORD, Stripes, position
 from cdnazip.engines.seeded.text import LONGEST_ROUND
 from cdnazip.kernels.jit import aligned_zeros, fixed, kernel
-from cdnazip.kernels.lanes import LANES, get, put, rows
+from cdnazip.kernels.lanes import LANES, get, put, rows, words
 from cdnazip.kernels.simd import (
     Array,
     Vector,
@@ -36,9 +36,18 @@ _SPARE = 1 << 20  # entries beyond those needed; more would cost more time in pa
 _PREFETCH_DISTANCE = 24  # entries
 
 # A seed is followed three times over: to insert on either strand, and to look up.
-_FORWARD, _REVERSE, LOOKUP = range(3)
-# Rows of a choice and of a noted entry. A position of 0 means none.
-BUCKET_START, CHECK, POSITION, _RANK = range(4)
+_USES = 3
+_FORWARD, _REVERSE, LOOKUP = range(_USES)
+# Rows of a choice. A noted entry has all but the rank. A position of 0 means none.
+_CHOICE_ROWS, ENTRY_ROWS = 4, 3
+BUCKET_START, CHECK, POSITION, _RANK = range(_CHOICE_ROWS)
+
+_ENTRY_BYTES = 8  # a position and its check word
+_FEWEST_BUCKETS = 1024
+_BITS_OF_PATTERN = {"0": 0b00, "1": 0b01, "2": 0b11}  # a transition leaves a base's low bit as it is
+# Odd multipliers that scatter bits.
+_FOLD_OLDER, _SCATTER_FIRST, _SCATTER_SECOND = 0x2C1B3C6D, 0x9E3779B1, 0x85EBCA6B
+_SEED_SALT, _SCATTER_RANK = 0x632BE5AB, 0xC2B2AE35
 
 _push = permutation([BUCKET, *range(WAYS - 1), BUCKET + WAYS, *range(WAYS, BUCKET - 1)])
 
@@ -67,19 +76,23 @@ class Index(NamedTuple):
 
 def new_indexes(recipe: Recipe, bases: int, groups: int) -> list[Index]:
     """An index for `bases` bases. Past the recipe's memory, it takes fewer of their k-mers."""
-    capacity = max(recipe.index_bytes, bases * recipe.index_bytes_per_base) // 8
+    capacity = max(recipe.index_bytes, bases * recipe.index_bytes_per_base) // _ENTRY_BYTES
     periods = [min(seed.insert_period, bases // _DENSE_BASES + 1) for seed in recipe.seeds]
     while sum(2 * bases // period for period in periods) > capacity:
         periods = [period + 1 for period in periods]
     entries = [2 * bases // period for period in periods]
     buckets = aligned_zeros(
-        (min(capacity, sum(entries) + min(sum(entries), _SPARE)) // WAYS + 1024, BUCKET), u32
+        (min(capacity, sum(entries) + min(sum(entries), _SPARE)) // WAYS + _FEWEST_BUCKETS, BUCKET), u32
     )
     seeds = tuple(_sampler(*each) for each in zip(recipe.seeds, periods, entries, strict=True))
     most_noted = sum(2 * (LONGEST_ROUND // period + 1) for period in periods)
     return [
         Index(
-            buckets, seeds, rows((len(seeds), 3, 4), u32), rows((most_noted, 3), u32), aligned_zeros(1, i64)
+            buckets,
+            seeds,
+            rows((len(seeds), _USES, _CHOICE_ROWS), u32),
+            rows((most_noted, ENTRY_ROWS), u32),
+            aligned_zeros(1, i64),
         )
         for _ in range(groups)
     ]
@@ -90,7 +103,7 @@ def _sampler(seed: Seed, insert_period: int, entries: int) -> Sampler:
     wanted = min(max(entries.bit_length() + seed.extra_bits, seed.fewest_bits), 32)
     mask = span = 0
     while mask.bit_count() < wanted and span < 2 * WORD:
-        mask |= (0b00, 0b01, 0b11)[int(seed.pattern[span % len(seed.pattern)])] << 62 - 2 * span
+        mask |= _BITS_OF_PATTERN[seed.pattern[span % len(seed.pattern)]] << 62 - 2 * span
         span += 1
     check_shift = 2 * (WORD - min(span, WORD))
     constants = map(fixed, (seed.lookup_period, seed.tolerance, seed.picks))
@@ -99,7 +112,14 @@ def _sampler(seed: Seed, insert_period: int, entries: int) -> Sampler:
 
 @kernel
 def choice_row(seed: int, use: int) -> int:
-    return (seed * 3 + use) * 4
+    return (seed * _USES + use) * _CHOICE_ROWS
+
+
+@kernel
+def _hash_kmer(sampler: Sampler, seed: int, newer: Vector, older: Vector) -> Vector:
+    hashed = (newer & sampler.newer_mask) ^ (older & sampler.older_mask) * _FOLD_OLDER >> 3
+    hashed = (hashed ^ hashed >> 15) * _SCATTER_FIRST + (seed + 1) * _SEED_SALT
+    return (hashed ^ hashed >> 16) * _SCATTER_SECOND
 
 
 @kernel
@@ -108,22 +128,20 @@ def _offer(
 ) -> None:
     """Keep the k-mer of lowest rank in each period, so that two copies of a stretch tend to choose alike."""
     sampler = index.seeds[seed]
-    mixed = (newer & sampler.newer_mask) ^ (older & sampler.older_mask) * 0x2C1B3C6D >> 3
-    mixed = (mixed ^ mixed >> 15) * 0x9E3779B1 + (seed + 1) * 0x632BE5AB
-    mixed = (mixed ^ mixed >> 16) * 0x85EBCA6B
-    # Where every k-mer is looked up, evenly spaced entries serve better than ranked ones.
-    rank = mixed * (0xC2B2AE35 if sampler.lookup_period > 1 else 0)
+    hashed = _hash_kmer(sampler, seed, newer, older)
+    # Where every k-mer is looked up, evenly spaced entries serve better. Equal ranks keep a period's last.
+    rank = hashed * _SCATTER_RANK if sampler.lookup_period > 1 else words(0)
     shift = sampler.check_shift
     check = older >> shift | newer << 1 << 31 - shift
     at = choice_row(seed, use)
     better = (rank <= get(index.choices, at + _RANK)) | first
-    for row, value in ((BUCKET_START, mixed), (CHECK, check), (POSITION, after), (_RANK, rank)):
+    for row, value in ((BUCKET_START, hashed), (CHECK, check), (POSITION, after), (_RANK, rank)):
         put(index.choices, at + row, where(better, value, get(index.choices, at + row)))
 
 
 @kernel
-def _bucket_start(index: Index, mixed: Vector) -> Vector:
-    return convert(convert(mixed, u64) * u32(len(index.buckets)) >> 32, u32) * BUCKET
+def _bucket_start(index: Index, hashed: Vector) -> Vector:
+    return convert(convert(hashed, u64) * u32(len(index.buckets)) >> 32, u32) * BUCKET
 
 
 @kernel
@@ -160,7 +178,7 @@ def note_entries(index: Index, stripes: Stripes, half: int) -> None:
             first = due == 1 or period == 1
             _offer(index, seed, strand, first, get(context, 0), get(context, 1), where(real, after, 0))
             if due == 0:
-                chosen, entry = choice_row(seed, strand), index.noted_count[0] * 3
+                chosen, entry = choice_row(seed, strand), index.noted_count[0] * ENTRY_ROWS
                 put(index.noted, entry + BUCKET_START, _bucket_start(index, get(index.choices, chosen)))
                 put(index.noted, entry + CHECK, get(index.choices, chosen + CHECK))
                 put(index.noted, entry + POSITION, get(index.choices, chosen + POSITION))
@@ -176,7 +194,7 @@ def publish_entries(index: Index, share: int, shares: int, queue: Array) -> None
     )
     count = 0
     for entry in range(index.noted_count[0]):
-        for at in range(entry * 3 * LANES, (entry * 3 + 1) * LANES):
+        for at in range(entry * ENTRY_ROWS * LANES, (entry * ENTRY_ROWS + 1) * LANES):
             start = i64(element(index.noted, at))
             queue[u64(count)] = at
             count += (low <= start) & (start < high) & (element(index.noted, at + POSITION * LANES) != 0)

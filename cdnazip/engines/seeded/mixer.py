@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cdnazip.engines.seeded.frames import Frames
+from cdnazip.engines.seeded.frames import FIRST_POSITION, WOBBLE_POSITION, Frames, belief_in
 from cdnazip.engines.seeded.network import (
     BLOCK,
     Layer,
@@ -48,18 +48,25 @@ from cdnazip.kernels.lanes import (
 from cdnazip.kernels.simd import Array, Vector, f32, i64, minimum, where
 
 _BIASES = 3
-_VOTE_SCALE = 0.25
-_STATE_INPUTS = 4
+_STATE_INPUTS = 4  # the recent costs and two codon positions
+# Inputs are scaled to a spread of about one.
+_VOTE_SCALE, _MIXTURE_SCALE, _BELIEF_SCALE, _BIT_INPUT = 0.25, 0.5, 2, 0.5
+_EVERY_BASE = 0x55555555  # times a base, a word of that base
+
 _RECORD_STEP = 1 / 24
+_HIGHEST_RECORD = 2
+_TINY = 1e-6  # keeps a record that is fed zeros clear of the denormal range
+_USUAL_COST = 1.9  # bits; the recent costs are kept as savings on it
+_SHORT_TERM, _LONG_TERM = range(2)  # their rows, after the opinions' records
 _RECENT_STEPS = (1 / 12, 1 / 96)
 
 
 class Mixer(NamedTuple):
     network: Network
     opinion_count: int
-    batch: int  # lessons in an update
+    batch: int  # gradient steps in an update
     rates: Array  # float32 [3]: the learning rate falls from the first to the second, halfway after the third
-    lessons: Array  # int64 [1]
+    gradient_steps: Array  # int64 [1]
     opinions: Array  # float32 quads, not normalised: the heads' votes come first
     logits: Array  # float32 quads: their centred logarithms, relabelled
     records: Array  # float32 rows: each opinion's recent logit for the true base, then the recent costs
@@ -81,16 +88,16 @@ def plan_mixer(recipe: Recipe) -> tuple[tuple[Layer, ...], int]:
 
 
 def new_mixer(recipe: Recipe, weights: Array) -> Mixer:
-    layers, opinions = plan_mixer(recipe)[0], count_opinions(recipe)
+    layers, opinions, learning = plan_mixer(recipe)[0], count_opinions(recipe), recipe.learning
     return Mixer(
         network=new_network(layers, weights),
         opinion_count=fixed(opinions),
-        batch=fixed(recipe.learning.batch),
-        rates=np.array(recipe.learning[-3:], f32),
-        lessons=aligned_zeros(1, i64),
+        batch=fixed(learning.batch),
+        rates=np.array([learning.early_rate, learning.late_rate, learning.halfway], f32),
+        gradient_steps=aligned_zeros(1, i64),
         opinions=rows((opinions, 4), f32),
         logits=rows((opinions, 4), f32),
-        records=rows(opinions + 2, f32),
+        records=rows(opinions + len(_RECENT_STEPS), f32),
         prediction=rows(4, f32),
         pull=rows((recipe.heads, 4), f32),
         sums=rows((recipe.heads, FEATURES), f32),
@@ -123,26 +130,27 @@ def _set_inputs(mixer: Mixer, votes: Votes, frames: Frames, stripes: Stripes) ->
         if opinion < votes.heads:
             put(units, 4 * opinion, logs * _VOTE_SCALE)
         else:
-            first, second, third, _ = split(logits * (0.5 if opinion == votes.heads else 1))
+            first, second, third, _ = split(logits * (_MIXTURE_SCALE if opinion == votes.heads else 1))
             put(units, 4 * opinion, quad(first, second, third, get(mixer.records, opinion)))
     at = 4 * opinions
     for feature in range(FEATURES):
         put(units, at + feature, get(votes.leader, feature))
     at += FEATURES
     # As many of the rest as the first layer takes. Rows past its inputs are overwritten by its outputs.
-    wobble, first_position = floats(0), floats(0)
-    for eight in range(0, frames.states, 8):
-        wobble += get(frames.belief, eight + 2) + get(frames.belief, eight + 3)
-        first_position += get(frames.belief, eight) + get(frames.belief, eight + 5)
-    put(
-        units,
-        at,
-        quad(get(mixer.records, opinions), wobble * 2, get(mixer.records, opinions + 1), first_position * 2),
+    short_term, long_term = (
+        get(mixer.records, opinions + _SHORT_TERM),
+        get(mixer.records, opinions + _LONG_TERM),
     )
+    wobble, first_position = belief_in(frames, WOBBLE_POSITION), belief_in(frames, FIRST_POSITION)
+    put(units, at, quad(short_term, wobble * _BELIEF_SCALE, long_term, first_position * _BELIEF_SCALE))
     # The leading base itself, then the latest bases as they differ from it: two bits each.
-    bases = (get(stripes.recent, 0) ^ leading * 0x55555555) >> 2 | leading << 30
+    bases = (get(stripes.recent, 0) ^ leading * _EVERY_BASE) >> 2 | leading << 30
     for bit in range(min(mixer.network.layers[0].inputs - at - _STATE_INPUTS, 2 * WORD)):
-        put(units, at + _STATE_INPUTS + bit, where(bases >> 31 - bit & 1 != 0, floats(0.5), -0.5))
+        put(
+            units,
+            at + _STATE_INPUTS + bit,
+            where(bases >> 31 - bit & 1 != 0, floats(_BIT_INPUT), -_BIT_INPUT),
+        )
 
 
 @kernel
@@ -150,16 +158,17 @@ def note_outcome(mixer: Mixer, votes: Votes, base: Vector, cost: Vector) -> None
     relabelled, opinions = base ^ leading_base(votes), mixer.opinion_count
     for opinion in range(votes.heads, opinions):
         record, logit = get(mixer.records, opinion), pick(get_quad(mixer.logits, 4 * opinion), relabelled)
-        # The constant keeps a record that is fed zeros clear of the denormal range.
-        put(mixer.records, opinion, record + (minimum(logit, 2) + 1e-6 - record) * _RECORD_STEP)
-    for scale in range(2):
-        recent = get(mixer.records, opinions + scale)
-        put(mixer.records, opinions + scale, recent + (1.9 - cost - recent) * _RECENT_STEPS[scale])
+        put(
+            mixer.records, opinion, record + (minimum(logit, _HIGHEST_RECORD) + _TINY - record) * _RECORD_STEP
+        )
+    for term in range(len(_RECENT_STEPS)):
+        recent = get(mixer.records, opinions + term)
+        put(mixer.records, opinions + term, recent + (_USUAL_COST - cost - recent) * _RECENT_STEPS[term])
 
 
 @kernel
 def train_mixer(mixer: Mixer, votes: Votes, pool: Pool, base: Vector, weight: Vector) -> None:
-    """One lesson: the gradient of this step's code lengths, through the network to the heads."""
+    """One gradient step: the gradient of this step's code lengths, through the network to the heads."""
     network, leading = mixer.network, leading_base(votes)
     prediction = get_quad(mixer.prediction, 0)
     error = where(quarters() == base ^ leading, prediction - 1, prediction) * weight
@@ -176,8 +185,8 @@ def train_mixer(mixer: Mixer, votes: Votes, pool: Pool, base: Vector, weight: Ve
         put(mixer.pull, 4 * head, relabel(by_logs, leading) / get_quad(mixer.opinions, 4 * head))
     add_vote_gradients(votes, pool, mixer.pull, mixer.sums, network.gradients)
 
-    mixer.lessons[0] += 1
-    if mixer.lessons[0] % mixer.batch == 0:
-        updates = mixer.lessons[0] // mixer.batch
+    mixer.gradient_steps[0] += 1
+    if mixer.gradient_steps[0] % mixer.batch == 0:
+        updates = mixer.gradient_steps[0] // mixer.batch
         early, late, halfway = mixer.rates
         descend(network, late + (early - late) * halfway / (halfway + f32(updates)), updates)

@@ -127,6 +127,7 @@ def descend(network: Network, rate: float, updates: int) -> None:
     fresh = f32(1) / f32(min(updates, _SQUARE_MEMORY))
     for row in range(len(network.weights) // LANES):
         gradient, square = get(network.gradients, row), get(network.squares, row)
+        # The square may be denormal. Flushed to zero or not, it then vanishes beside _SMALLEST_SQUARE.
         square += (gradient * gradient + _SMALLEST_SQUARE - square) * fresh
         put(network.squares, row, square)
         put(network.weights, row, get(network.weights, row) - gradient * rate / square_root(square))

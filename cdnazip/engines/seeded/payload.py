@@ -6,12 +6,15 @@ Where that would save nothing, they are the bases at two bits each, which their 
 """
 
 import struct
+from functools import partial
 from itertools import accumulate, pairwise
 
 import numpy as np
 
 from cdnazip.engines.coder import Encoder, decoder
+from cdnazip.engines.known_answer import KnownAnswer, sample_bases
 from cdnazip.engines.seeded.priming import primed_model
+from cdnazip.engines.seeded.recipes import RECIPES
 from cdnazip.engines.seeded.runner import CHUNK_STEPS, Run
 from cdnazip.engines.seeded.step import Mode
 from cdnazip.engines.seeded.striping import choose_skew, cut_into_stripes, stripe_count
@@ -36,15 +39,28 @@ def encode_bases(
     progress: Progress | None = None,
     stripes: int | None = None,
 ) -> bytes:
-    """`stripes`, a power of two below the usual number, is for measuring what stripes cost."""
+    """`stripes`, any power of two, is for measuring what stripes cost. Only the usual number decodes."""
     if len(bases) == 0:
         return b""
     if LEVEL_OF_RECIPE[recipe] == "exact":
         from cdnazip.engines.table import engine_of
 
         return engine_of(recipe).encode(bases, reference=reference, threads=threads, progress=progress)
+    _KNOWN_ANSWERS[recipe].check()
     stripes = stripes or stripe_count(len(bases))
-    skew = choose_skew(bases, stripes)
+    payload = _encode(bases, recipe, stripes, choose_skew(bases, stripes), reference, threads, progress)
+    return payload if len(payload) < _packed_size(len(bases)) else pack(bases).tobytes()
+
+
+def _encode(
+    bases: Bases,
+    recipe: int,
+    stripes: int,
+    skew: int,
+    reference: Bases | None,
+    threads: int | None,
+    progress: Progress | None,
+) -> bytes:
     striping = cut_into_stripes(len(bases), stripes, skew)
     model, origin = primed_model(recipe, len(bases), striping.groups, reference, threads)
     encoders = [Encoder(CHUNK_STEPS * LANES) for _ in range(striping.groups)]
@@ -52,8 +68,20 @@ def encode_bases(
     del model
     parts = [encoder.finish() for encoder in encoders]
     header = struct.pack(f"<B{len(parts) - 1}I", stripes.bit_length() - 1 + 8 * skew, *map(len, parts[:-1]))
-    payload = b"".join([header, *parts])
-    return payload if len(payload) < _packed_size(len(bases)) else pack(bases).tobytes()
+    return b"".join([header, *parts])
+
+
+def _encode_sample(recipe: int) -> bytes:
+    """Two groups through two rounds: the least that reads a published index and synchronised tables."""
+    return _encode(sample_bases(6000), recipe, 2 * LANES, 0, None, 1, None)
+
+
+_KNOWN_ANSWERS = {
+    number: KnownAnswer(
+        f"level {recipe.name}", partial(_encode_sample, number), recipe.known_answer, may_flush=True
+    )
+    for number, recipe in RECIPES.items()
+}
 
 
 def decode_bases(
@@ -69,8 +97,10 @@ def decode_bases(
         return np.empty(0, np.uint8)
     if len(payload) == _packed_size(count):
         return unpack(np.frombuffer(payload, np.uint8), count)
-    if len(payload) == 0 or (stripes := 1 << payload[0] % 8) > stripe_count(count):
-        raise ArchiveError("the archive is damaged: its number of stripes is impossible")
+    # Fewer stripes would decode, but up to 128 times as slowly, and no release wrote them.
+    stripes = stripe_count(count)
+    if len(payload) == 0 or 1 << payload[0] % 8 != stripes or (stripes == 1 and payload[0] // 8):
+        raise ArchiveError("the archive is damaged: its striping is impossible for its number of bases")
     striping = cut_into_stripes(count, stripes, payload[0] // 8)
     sizes = struct.Struct(f"<x{striping.groups - 1}I")
     if len(payload) < sizes.size:

@@ -27,7 +27,7 @@ UPCOMING = 1  # the bases that it predicts
 MISSES = 2  # history of mismatches
 TRANSVERSIONS = 3  # history of those between a purine and a pyrimidine
 RATE = 4  # mismatches a base, over about 64
-WEAR = 5  # mismatches, fading over about 1024 bases
+MISMATCH_COUNT = 5  # mismatches, fading over about 1024 bases
 AGE = 6  # bases followed, fading likewise
 RUN = 7  # bases since the last mismatch
 GAP = 8  # how unlikely its recent indels were, fading
@@ -63,7 +63,7 @@ def empty_pool(pool: Pool, stripes: Stripes) -> None:
     pool.matches[:] = 0
     pool.matches[:, DIAGONAL] = -stripes.start
     pool.matches[:, MISSES : TRANSVERSIONS + 1] = 0xFFFFFFFF
-    pool.matches[:, RATE : WEAR + 1].view(f32)[:] = 1
+    pool.matches[:, RATE : MISMATCH_COUNT + 1].view(f32)[:] = 1
     for slot in range(pool.slots):
         pool.badness[slot] = f32(1024).view(u32) | slot
 
@@ -133,12 +133,12 @@ def follow_matches(pool: Pool, base: Vector) -> None:
         missed = difference & 3 != 0
         misses = field(pool, slot, MISSES) >> 1
         rate = real_field(pool, slot, RATE) * (1 - RATE_STEP)
-        wear = real_field(pool, slot, WEAR) * _SLOW_FADE
+        count = real_field(pool, slot, MISMATCH_COUNT) * _SLOW_FADE
         set_field(pool, slot, UPCOMING, upcoming >> 2)
         set_field(pool, slot, MISSES, where(missed, misses | 1 << 31, misses))
         set_field(pool, slot, TRANSVERSIONS, field(pool, slot, TRANSVERSIONS) >> 1 | difference << 31)
         set_field(pool, slot, RATE, where(missed, rate + RATE_STEP, rate + _TINY))
-        set_field(pool, slot, WEAR, where(missed, wear + 1, wear + _TINY))
+        set_field(pool, slot, MISMATCH_COUNT, where(missed, count + 1, count + _TINY))
         set_field(pool, slot, AGE, real_field(pool, slot, AGE) * _SLOW_FADE + 1)
         set_field(pool, slot, RUN, where(missed, 0, real_field(pool, slot, RUN) + 1))
         set_field(pool, slot, GAP, real_field(pool, slot, GAP) * _GAP_FADE + _TINY)

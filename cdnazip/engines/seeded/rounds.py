@@ -11,7 +11,7 @@ from cdnazip.engines.coder import WHOLE, Coder, code_bases
 from cdnazip.engines.seeded.index import publish_entries
 from cdnazip.engines.seeded.step import Group, Mode, advance, learn, predict, prepare, refines
 from cdnazip.engines.seeded.stripes import is_active, position
-from cdnazip.engines.seeded.tables import average_weights, meeting_interval, pool_tables
+from cdnazip.engines.seeded.tables import average_weights, pool_tables, sync_interval
 from cdnazip.engines.seeded.text import publish_text
 from cdnazip.kernels.jit import kernel
 from cdnazip.kernels.lanes import LANES, code_length, floats, get, pick, put, quad, split, words
@@ -89,7 +89,7 @@ def run_rounds(work: Pass, example: Channel, thread: int, threads: int, queue: A
                 if own:
                     publish_text(channel.group.text, channel.group.stripes, work.round_steps)
         if done % 2:
-            _hold_meetings(work, done // 2 + 1, thread, threads)
+            _synchronise(work, done // 2 + 1, thread, threads)
         done += 1
         store_release(work.clocks, thread * CLOCK_STRIDE, done)
     return True
@@ -109,10 +109,10 @@ def _others_have_reached(clocks: Array, threads: int, done: int) -> bool:
 
 
 @kernel
-def _hold_meetings(work: Pass, rounds: int, thread: int, threads: int) -> None:
+def _synchronise(work: Pass, rounds: int, thread: int, threads: int) -> None:
     if work.mode.counting or work.mode.tallying:
         pool_tables(work.tables, work.schedule, rounds, work.round_bases, thread, threads)
-    due = rounds % meeting_interval(rounds, 1, _LONGEST_WEIGHT_INTERVAL // work.round_bases) == 0
+    due = rounds % sync_interval(rounds, 1, _LONGEST_WEIGHT_INTERVAL // work.round_bases) == 0
     if work.mode.training and len(work.weights) > 1 and due:
         average_weights(work.weights, thread, threads)
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from cdnazip.engines.coder import Coder, Encoder, decoder
+from cdnazip.engines.seeded.index import ENTRY_ROWS
 from cdnazip.engines.seeded.rounds import CLOCK_STRIDE, Channel, Pass, run_rounds
 from cdnazip.engines.seeded.state import Model
 from cdnazip.engines.seeded.step import Mode
@@ -100,7 +101,7 @@ class Run:
     def stepper(self, thread: int = 0, threads: int = 1) -> Callable[[int], None]:
         """A function that does one thread's part up to the end of the round that holds a given step."""
         example, goal = self._channels[0], np.zeros(1, i64)
-        queue = np.empty(example.group.kmers.noted.size // 3 + 1, u32)
+        queue = np.empty(example.group.kmers.noted.size // ENTRY_ROWS + 1, u32)
         call = run_rounds.bind(self._work, example, thread, threads, queue, goal)
 
         def go(steps: int) -> None:

@@ -21,13 +21,13 @@ from cdnazip.engines.seeded.pool import (
     AGE,
     DIAGONAL,
     GAP,
+    MISMATCH_COUNT,
     MISSES,
     NEXT_TRY,
     RATE,
     RUN,
     TRANSVERSIONS,
     UPCOMING,
-    WEAR,
     Pool,
     admit,
     is_new,
@@ -210,7 +210,7 @@ def _describe_candidate(pool: Pool, text: Text, stripes: Stripes, diagonal: Vect
     set_field(pool, pool.slots, MISSES, misses)
     set_field(pool, pool.slots, TRANSVERSIONS, _one_bit_a_base(newer, older))
     set_field(pool, pool.slots, RATE, rate)
-    set_field(pool, pool.slots, WEAR, convert(earlier_misses, f32) * 0.25)
+    set_field(pool, pool.slots, MISMATCH_COUNT, convert(earlier_misses, f32) * 0.25)
     set_field(pool, pool.slots, AGE, floats(0))
     set_field(pool, pool.slots, GAP, floats(0))
     set_field(pool, pool.slots, RUN, convert(leading_zeros(misses), f32))

@@ -45,7 +45,7 @@ class Group(NamedTuple):
     mixer: Mixer
     tables: Array  # float32: the counts of the experts, frames and contexts
     steps_counted: Array  # int64 [1]
-    lesson_period: int
+    gradient_period: int
     eager_steps: int
 
 
@@ -136,8 +136,8 @@ def learn(group: Group, mode: Mode, base: Vector, cost: Vector, active: Vector) 
     if refines(group):
         update_substitutions(group.substitutions, tables, base, weight)
         note_outcome(group.mixer, group.votes, base, cost)
-        eager = group.mixer.lessons[0] < group.eager_steps
-        if mode.training and (eager or phase(group.stripes.clock[0], group.lesson_period) == 0):
+        eager = group.mixer.gradient_steps[0] < group.eager_steps
+        if mode.training and (eager or phase(group.stripes.clock[0], group.gradient_period) == 0):
             train_mixer(group.mixer, group.votes, group.pool, base, where(active, floats(1), 0))
     follow_matches(group.pool, base)
     group.steps_counted[0] += mode.counting

@@ -40,7 +40,7 @@ def cut_into_stripes(bases: int, stripes: int, skew: int = 0) -> Striping:
     """Equal stripes, each lengthened by `skew` rounds at the cost of the last."""
     even = padded(-(-bases // stripes))
     # Two copies that are coded within a round of each other are both paid for, so rounds are short.
-    # Threads meet twice a round, which sets a floor.
+    # Threads synchronise twice a round, which sets a floor.
     round_steps = min(max(1 << (even >> 12).bit_length(), 32 if stripes <= LANES else 128), LONGEST_ROUND)
     length = even + skew * round_steps
     starts = np.minimum(np.arange(max(stripes, LANES)) * length, bases)

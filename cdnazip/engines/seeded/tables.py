@@ -1,7 +1,7 @@
-"""One array of counts for each group, and the meetings at which groups pool what they have counted.
+"""One array of counts for each group, and the synchronisations that pool what the groups have counted.
 
-A *shared* table is the same in all groups after a meeting, where its old counts also fade. Meetings
-are frequent at first and for small tables. A *local* table belongs to single stripes and never meets.
+A *shared* table is the same in all groups after a synchronisation, where its old counts also fade.
+That is frequent at first and for small tables. A *local* table belongs to single stripes and is never pooled.
 """
 
 import numpy as np
@@ -47,8 +47,8 @@ class TableSpace:
 
 
 @kernel
-def meeting_interval(rounds: int, shortest: int, longest: int) -> int:
-    """A power of two near a sixteenth of the rounds so far: each thread can tell when a meeting is due."""
+def sync_interval(rounds: int, shortest: int, longest: int) -> int:
+    """A power of two near a sixteenth of the rounds so far: each thread can tell when one is due."""
     return 1 << 63 - leading_zeros(max(min(rounds // 16, longest), shortest, 1))
 
 
@@ -56,14 +56,14 @@ def meeting_interval(rounds: int, shortest: int, longest: int) -> int:
 def pool_tables(
     tables: Array, schedule: Array, rounds: int, round_bases: int, share: int, shares: int
 ) -> None:
-    """One thread's share of the meetings that are due.
+    """One thread's share of the synchronisations that are due.
 
-    `tables` has a row for each group. With several groups, one more holds the counts of the last meeting.
+    `tables` has a row for each group. With several groups, one more holds the counts as last pooled.
     """
     copies, width = tables.shape
     for table in range(len(schedule)):
         start, size, horizon = schedule[table]
-        interval = meeting_interval(rounds, size * copies // (4 * round_bases), horizon // (4 * round_bases))
+        interval = sync_interval(rounds, size * copies // (4 * round_bases), horizon // (4 * round_bases))
         if rounds % interval == 0:
             fade = f32(horizon) / f32(horizon + interval * round_bases)
             for row in range(size // LANES * share // shares, size // LANES * (share + 1) // shares):

@@ -14,7 +14,7 @@ from numba.extending import intrinsic
 
 from cdnazip.kernels.compiler import primitives
 from cdnazip.kernels.compiler.lowering import LowerOnly, link
-from cdnazip.kernels.jit import Layout, MachineCode, target_machine
+from cdnazip.kernels.machine import Layout, MachineCode, target_machine
 
 # No runtime, no Python wrappers and no division checks: the code must refer to nothing of numba's.
 _compile = numba.njit(

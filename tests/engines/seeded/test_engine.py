@@ -118,10 +118,18 @@ def test_in_order_the_later_copy_is_the_cheap_one(turn):
     assert np.delete(windows, copy).min() > 1.97
 
 
-@pytest.mark.parametrize("payload", [b"", b"\x07", b"\x05\x00"])
+@pytest.mark.parametrize("payload", [b"", b"\x05\x00"])
 def test_impossible_payloads_are_refused(payload):
     with pytest.raises(ArchiveError, match="damaged"):
         decode_bases(payload, 1 << 20, FAST)
+
+
+@pytest.mark.parametrize(("count", "written"), [(8191, 0), (8192, 1), (65_535, 3), (1 << 20, 5), (10**9, 7)])
+def test_only_the_striping_that_an_encoder_writes_is_decoded(count, written):
+    skewed = [8 * skew for skew in range(1, 32)] if written == 0 else []
+    for byte in [*set(range(8)) - {written}, *skewed]:
+        with pytest.raises(ArchiveError, match="striping"):
+            decode_bases(bytes([byte]) + bytes(40), count, BEST)
 
 
 @pytest.mark.parametrize("skew", [0, 31])

@@ -1,11 +1,16 @@
-"""How a model is fitted to inputs too large for a golden archive. These numbers are part of the format."""
+"""How a model is fitted to inputs too slow to decode at every level. These numbers are part of the format."""
 
+import hashlib
+
+import numpy as np
 import pytest
 
 from cdnazip.engines.seeded.index import new_indexes
+from cdnazip.engines.seeded.payload import encode_bases
 from cdnazip.engines.seeded.recipes import RECIPES
 from cdnazip.engines.seeded.striping import cut_into_stripes, stripe_count
 from cdnazip.engines.seeded.tables import TableSpace
+from tests.archive.golden import copies
 
 
 def plan(recipe, bases):
@@ -42,3 +47,24 @@ PLANS = {
 @pytest.mark.parametrize(("recipe", "bases"), PLANS)
 def test_the_plan_is_frozen(recipe, bases):
     assert plan(recipe, bases) == PLANS[recipe, bases]
+
+
+@pytest.mark.parametrize(
+    ("power", "stripes"), [(13, 2), (14, 4), (15, 8), (16, 16), (20, 32), (26, 64), (28, 128)]
+)
+def test_the_stripes_double_at_these_sizes(power, stripes):
+    assert (stripe_count(2**power - 1), stripe_count(2**power)) == (stripes // 2, stripes)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "stripes", "digest"),
+    [
+        (2, 64, "0d229a36c316492b"),
+        (2, 128, "4c5a756ab48bcb91"),
+        (3, 64, "d60f448407fe75e4"),
+        (3, 128, "c08ec5a608529f1b"),
+    ],
+)
+def test_four_and_eight_groups_average_their_mixers_as_in_release_1(recipe, stripes, digest):
+    bases = np.frombuffer(copies(300_000).translate(bytes.maketrans(b"ACGT", bytes(range(4)))), np.uint8)
+    assert hashlib.sha256(encode_bases(bases, recipe, stripes=stripes)).hexdigest().startswith(digest)

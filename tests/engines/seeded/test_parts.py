@@ -36,7 +36,11 @@ def gene(corpus_folder):
 
 @pytest.fixture
 def group(gene):
-    model = Model(RECIPES[2], len(gene), 1)
+    return group_after_reading(gene, RECIPES[2])
+
+
+def group_after_reading(gene, recipe):
+    model = Model(recipe, len(gene), 1)
     Run(model, Mode(), gene, MARGIN, cut_into_stripes(len(gene), 16)).stepper()(STEPS)
     return model.groups[0]
 
@@ -81,26 +85,33 @@ def _experts_step(group, background, base, out):
     )
 
 
-def test_the_mixture_is_equation_5_and_learns_by_equation_8(group):
+def test_the_mixture_is_equation_5_and_learns_by_equations_6_and_8(gene):
+    group = group_after_reading(gene, RECIPES[1])  # which has two windows
     background = np.tile(np.array([[0.1], [0.2], [0.3], [0.4]], "f4"), 16)
-    ((width, memory, band, table),) = group.experts.windows
-    before, mixture = group.tables.astype(float), rows(4, "f4")
-    expected = before.copy()
+    windows = slice(group.experts.window_table, group.experts.window_table + 2)
+    group.tables[windows] = 1, 4
+    before, mixture, flat = group.tables.astype(float), rows(4, "f4"), flattening.function(5000)
+    expected, window_weights = before.copy(), (before[windows] + flat) / (before[windows] + flat).sum()
     _experts_step(group, background, NEXT, mixture)
     for lane in LANES:
-        matches = group.pool.matches[:-1, :, lane]
-        beyond = np.bitwise_count(matches[:, fields.MISSES] >> 32 - width).astype(int)
-        beyond += (matches[:, fields.RATE].view("f4") * memory).astype(int)
-        entry = table + 4 * beyond.min()
-        beyond -= beyond.min()
-        bands = beyond == 0, (beyond > 0) & (beyond <= band), (beyond > band) & (beyond <= 3 * band)
-        counts = [np.bincount(matches[each, fields.UPCOMING] & 3, minlength=4) for each in bands]
-        experts = np.array([each + 2**-14 * background[:, 0] for each in counts] + [background[:, 0]])
-        weights = before[entry : entry + 4] + flattening.function(5000)
-        joint = experts / experts.sum(axis=1, keepdims=True) * (weights / weights.sum())[:, None]
-        np.testing.assert_allclose(mixture[:, lane], joint.sum(axis=0), rtol=1e-5)
-        expected[entry : entry + 4] += joint[:, NEXT[lane]] / joint[:, NEXT[lane]].sum()
-    np.testing.assert_allclose(group.tables[table:][:192], expected[table:][:192], rtol=1e-5)
+        matches, entries, joint = group.pool.matches[:-1, :, lane], [], []
+        for (width, memory, band, table), window_weight in zip(
+            group.experts.windows, window_weights, strict=True
+        ):
+            beyond = np.bitwise_count(matches[:, fields.MISSES] >> 32 - width).astype(int)
+            beyond += (matches[:, fields.RATE].view("f4") * memory).astype(int)
+            entries.append(table + 4 * beyond.min() + np.arange(4))
+            beyond -= beyond.min()
+            bands = beyond == 0, (beyond > 0) & (beyond <= band), (beyond > band) & (beyond <= 3 * band)
+            counts = [np.bincount(matches[each, fields.UPCOMING] & 3, minlength=4) for each in bands]
+            experts = np.array([each + 2**-14 * background[:, 0] for each in counts] + [background[:, 0]])
+            weights = (before[entries[-1]] + flat) / (before[entries[-1]] + flat).sum() * window_weight
+            joint.append(experts / experts.sum(axis=1, keepdims=True) * weights[:, None])
+        np.testing.assert_allclose(mixture[:, lane], np.sum(joint, axis=(0, 1)), rtol=1e-5)
+        shares = np.array(joint)[:, :, NEXT[lane]]  # [window, expert]
+        expected[np.array(entries)] += shares / shares.sum()
+        expected[windows] += shares.sum(axis=1) / shares.sum()
+    np.testing.assert_allclose(group.tables, expected, rtol=1e-5)
 
 
 @kernel
@@ -151,7 +162,7 @@ def _mixer_step(group, base, out, training):
 
 def test_the_gradients_are_those_of_the_code_length(group):
     network, prediction = group.mixer.network, rows(4, "f4")
-    network.gradients[:], group.mixer.lessons[0] = 0, 0
+    network.gradients[:], group.mixer.gradient_steps[0] = 0, 0
     _mixer_step(group, NEXT, prediction, True)
     measured = np.zeros_like(network.weights)
     for at, weight in enumerate(network.weights.copy()):
