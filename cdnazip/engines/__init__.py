@@ -1,1 +1,1 @@
-"""What turns symbols into few bytes: a closed folder for each engine, and the range coder that they share."""
+"""A folder for each engine, and what engines share. docs/architecture.md says what is frozen."""

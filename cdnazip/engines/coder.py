@@ -2,6 +2,7 @@
 
 A symbol of constriction's is an interval of [0, 2**24). Successive bases narrow one such interval
 until it is too small to divide accurately, so one symbol carries about six ordinary bases.
+Frozen: every released engine depends on these intervals.
 """
 
 from typing import NamedTuple

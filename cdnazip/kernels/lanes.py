@@ -1,6 +1,7 @@
 """The model's two shapes of vector. Sixteen stripes of the sequence advance together, one in each lane.
 
 A *row* holds one number for each lane. A *quad* is four rows end to end, usually one for each base.
+Frozen: released engines depend on every bit of these results. A better logarithm would be a new function.
 """
 
 from typing import Any

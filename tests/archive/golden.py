@@ -86,6 +86,17 @@ LONG_CASES = {
 }
 
 
+# What the line rules make of each of these decides the digest in an archive that was written against it.
+REFERENCES = {
+    "untidy": _UNTIDY,
+    "carriage-returns": _GENE.replace(b"\n", b"\r"),
+    "fastq": samples.fastq(80, repeat_name=True),
+    "fastq-wrapped": samples.fastq(10, width=50),
+    "genbank": samples.HUMHBB_GENBANK,
+    "mixed": samples.PROTEIN[:700] + b"\n" + samples.embl(LAMBDA[:1000]) + b"a word\n" + _STRAIN,
+}
+
+
 def _reference_of(name):
     return {"reference": io.BytesIO(_long_reference())} if name == "long-reference" else {}
 

@@ -1,14 +1,16 @@
 """Archives that earlier versions wrote still decode, on any processor."""
 
+import io
 import os
 import subprocess
 import sys
 
 import pytest
 
+import cdnazip
 from cdnazip.archive.container import Codec, ContainerReader, Stream
 from cdnazip.levels import LEVEL_OF_RECIPE
-from tests.archive.golden import CASES, FOLDER, LONG_CASES, decodes
+from tests.archive.golden import CASES, FOLDER, LONG_CASES, REFERENCES, decodes
 from tests.archive.samples import ROOT
 
 
@@ -34,3 +36,19 @@ def test_they_cover_every_recipe_stream_and_codec():
     assert recipes == set(LEVEL_OF_RECIPE)
     assert {part.stream for part in parts} == set(Stream)
     assert {part.codec for part in parts} == set(Codec)
+
+
+REFERENCE_KEYS = {
+    "untidy": (2961, "f470f122766d9bc2"),
+    "carriage-returns": (12000, "00a4bdd63e8ac34b"),
+    "fastq": (9660, "3b11b5a88d532a02"),
+    "fastq-wrapped": (1233, "56cff8ec1a98ed96"),
+    "genbank": (73308, "aafe7fc6e37c5c6d"),
+    "mixed": (49495, "87de36e3ce7081c6"),
+}
+
+
+@pytest.mark.parametrize("name", REFERENCES)
+def test_a_reference_has_the_bases_that_release_1_found(name):
+    key = cdnazip.load_reference(io.BytesIO(REFERENCES[name])).key
+    assert (key.bases, key.digest.hex()) == REFERENCE_KEYS[name]

@@ -1,1 +1,5 @@
-"""A file's bytes to bases and side streams, and back."""
+"""Bytes to bases and side streams, and back.
+
+Frozen for released archives: what each stream decodes to, and which bases `lines`, `layout` and `letters`
+find in a reference. How an encoder cuts blocks, divides lines among streams and picks codecs is free.
+"""

@@ -1,8 +1,10 @@
 """What each line of a file is: the one place that knows FASTA, FASTQ, GenBank and EMBL.
 
-A wrong guess costs bytes and never data, because decoding follows the stored layout. But the guesses
-also choose the bases of a reference, so they must not change for any well-formed file. They depend on
-no difference between A, C, G and T, so records can be listed before the bases are decoded.
+A wrong guess costs bytes and never data, because decoding follows the stored layout. The guesses depend
+on no difference between A, C, G and T, so records can be listed before the bases are decoded.
+
+Frozen: these rules also choose the bases of a reference, whose digest is in released archives. No file that
+was ever accepted as a reference may come to have other bases.
 """
 
 import numpy as np
