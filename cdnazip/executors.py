@@ -11,6 +11,8 @@ function, its arguments and its result must pickle, and paths must be absolute a
 
 import contextlib
 import os
+import threading
+import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -23,7 +25,8 @@ from cdnazip.errors import CdnazipError, InputError
 Result = TypeVar("Result")
 
 _CONNECT_SECONDS = 10.0
-_WORKER_SECONDS = 60.0
+_WORKER_SECONDS = 60.0  # how long a cluster may be without workers
+_POLL_SECONDS = 2.0
 
 
 def available_cores() -> int:
@@ -31,9 +34,12 @@ def available_cores() -> int:
 
 
 def thread_count(threads: int | None) -> int:
+    """At most the cores: more threads would do no more work, and each would hold its share of memory."""
     if threads is not None and threads < 1:
         raise InputError(f"threads must be at least 1, not {threads}")
-    return threads or available_cores()
+    if not threading.main_thread().is_alive():  # the interpreter is exiting, and starts no more threads
+        return 1
+    return min(threads or available_cores(), available_cores())
 
 
 class Executor(ABC):
@@ -140,11 +146,34 @@ class ClusterExecutor(Executor):
         except (OSError, ValueError) as error:
             raise CdnazipError(f"no Dask scheduler answers at {address}: {error}") from error
         try:
-            self._client.wait_for_workers(1, timeout=_WORKER_SECONDS)
-        except TimeoutError as error:
+            self._await_workers()
+            self._check_installations()
+        except BaseException:
             self.close()
-            raise CdnazipError(f"the Dask scheduler at {address} has no workers") from error
+            raise
         self.workers = max(1, sum(self._client.nthreads().values()))
+
+    def _await_workers(self) -> None:
+        deadline = time.monotonic() + _WORKER_SECONDS
+        while not self._client.nthreads():
+            if time.monotonic() > deadline:
+                raise CdnazipError(f"the Dask scheduler at {self._address} has no workers")
+            time.sleep(_POLL_SECONDS / 10)
+
+    def _check_installations(self) -> None:
+        """The scheduler unpickles tasks too. The probe is the standard library's, so that it always loads."""
+        from pkgutil import resolve_name
+
+        probe, absent = (resolve_name, "cdnazip.executors:__version__"), (ImportError, AttributeError)
+        try:
+            self._client.run_on_scheduler(*probe)
+        except absent as error:
+            raise CdnazipError(
+                f"cdnazip is not installed for the Dask scheduler at {self._address}"
+            ) from error
+        for worker, answer in self._client.run(*probe, on_error="return").items():
+            if isinstance(answer, absent):
+                raise CdnazipError(f"cdnazip is not installed for the Dask worker at {worker}")
 
     def share(self, value: Any) -> Any:
         # Scattered data would die with its worker. A task's result is made again from the scheduler's copy.
@@ -166,14 +195,21 @@ class ClusterExecutor(Executor):
         from distributed import KilledWorker
 
         try:
-            result, error = future.result()
+            result, error = self._outcome(future)
         except KilledWorker as cause:
             raise CdnazipError("one task killed several workers in turn; they may lack memory") from cause
-        except CancelledError as cause:
+        except (CancelledError, OSError) as cause:
             raise CdnazipError(f"lost the Dask scheduler at {self._address}") from cause
         if error is not None:
             raise error
         return result
+
+    def _outcome(self, future: Any) -> Any:
+        while True:
+            try:
+                return future.result(timeout=_POLL_SECONDS)
+            except TimeoutError:
+                self._await_workers()
 
     def close(self) -> None:
         with contextlib.suppress(OSError):

@@ -1,6 +1,7 @@
 """Output files that appear only when they are complete, and never in place of an input."""
 
 import contextlib
+import io
 import os
 import stat
 import threading
@@ -9,9 +10,13 @@ from pathlib import Path
 from typing import BinaryIO
 
 from cdnazip.errors import InputError
+from cdnazip.transfer import WholeFile
 
 StrPath = str | os.PathLike[str]
 
+PARTIAL_NAMES = ".cdnazip-*.part"
+
+_MOST_LINKS = 40  # in a row, as Linux allows
 _unfinished: set[Path] = set()
 _creation = threading.RLock()
 
@@ -25,6 +30,23 @@ def file_identity(path: StrPath | int) -> tuple[int, int] | None:
     return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
 
 
+def descriptor_of(path: StrPath) -> int | None:
+    """The open descriptor that a name such as /dev/stdout or /dev/fd/3 stands for."""
+    path = Path(path)
+    for _ in range(_MOST_LINKS):
+        if path.name.isdecimal() and os.path.realpath(path.parent) == os.path.realpath("/dev/fd"):
+            return int(path.name)
+        if not path.is_symlink():
+            break
+        path = path.parent / path.readlink()
+    return None
+
+
+def is_stream(path: StrPath) -> bool:
+    """Whether `path` is a descriptor, a device or a named pipe, which cannot be replaced or removed."""
+    return descriptor_of(path) is not None or (Path(path).exists() and not Path(path).is_file())
+
+
 def check_output(path: StrPath, *, inputs: Iterable[StrPath] = (), overwrite: bool = True) -> None:
     """Refuse `path` if it is a folder, one of `inputs`, or an existing file that may not be replaced."""
     if Path(path).is_dir():
@@ -32,7 +54,7 @@ def check_output(path: StrPath, *, inputs: Iterable[StrPath] = (), overwrite: bo
     identity = file_identity(path)
     if identity and any(file_identity(each) == identity for each in inputs):
         raise InputError(f"{path} is both an input and the output")
-    if identity and not overwrite:
+    if not overwrite and os.path.lexists(path) and not is_stream(path):
         raise InputError(f"{path} already exists; use -f (force=True) to replace it")
 
 
@@ -48,15 +70,20 @@ def atomic_output(
     """Write beside `path`, and rename to it if the block ends without an error.
 
     The file takes the mode and times of `like`. With `sync` it and its name are on the disk when the
-    block ends. A device or a named pipe cannot be replaced, and is written directly.
+    block ends. A link at `path` is replaced, and its target left alone. A stream is written directly.
     """
     check_output(path, inputs=inputs, overwrite=overwrite)
-    if Path(path).exists() and not Path(path).is_file():
-        with Path(path).open("wb") as stream:
-            yield stream
+    if is_stream(path):
+        # Opening a descriptor's name anew would empty the file behind it, and forget that it appends.
+        descriptor = descriptor_of(path)
+        with (
+            io.FileIO(path if descriptor is None else descriptor, "w", closefd=descriptor is None) as raw,
+            io.BufferedWriter(WholeFile(raw)) as direct,
+        ):
+            yield direct
         return
-    target = Path(path).resolve()
-    partial = target.with_name(f".cdnazip-{os.urandom(6).hex()}.part")
+    target = Path(path).absolute()
+    partial = _partial_in(target.parent)
     try:
         with _create(partial, private=like is not None) as stream:
             yield stream
@@ -65,18 +92,44 @@ def atomic_output(
                 _copy_status(like, stream.fileno())
             if sync:
                 os.fsync(stream.fileno())
-        check_output(path, overwrite=overwrite)  # hours may have passed
-        partial.replace(target)
-        if sync:
-            _sync_folder(target.parent)
+        publish(partial, target, overwrite=overwrite, sync=sync)
     except OSError as error:
         if error.errno and (error.filename is None or str(error.filename) == str(partial)):
             raise OSError(error.errno, error.strerror, os.fspath(path)) from error
         raise
     finally:
-        with contextlib.suppress(OSError):
-            partial.unlink()
-        _unfinished.discard(partial)
+        _discard(partial)
+
+
+def publish(finished: Path, path: Path, *, overwrite: bool, sync: bool) -> None:
+    """Give a finished file its name. Without `overwrite`, only one of two rivals for a name gets it."""
+    if overwrite:
+        finished.replace(path)
+    else:
+        try:
+            os.link(finished, path)
+        except OSError:  # the name is taken, or the file system has no hard links
+            check_output(path, overwrite=False)
+            finished.replace(path)
+        else:
+            finished.unlink()
+    if sync:
+        _sync_folder(path.parent)
+
+
+@contextlib.contextmanager
+def staging_folder(parent: Path) -> Iterator[Path]:
+    """A folder for other processes to write in. It goes with the block, so a late writer leaves nothing."""
+    folder = _partial_in(parent)
+    try:
+        with _creation:
+            _unfinished.add(folder)
+            folder.mkdir()
+        with contextlib.suppress(PermissionError):  # the writers may be other users
+            folder.chmod(stat.S_IMODE(parent.stat().st_mode) | stat.S_IRWXU)
+        yield folder
+    finally:
+        _discard(folder)
 
 
 @contextlib.contextmanager
@@ -84,9 +137,23 @@ def unfinished_outputs_removed() -> Iterator[None]:
     """For a signal handler that ends the process inside the block: no thread can start another file."""
     with _creation:
         for partial in list(_unfinished):
-            with contextlib.suppress(OSError):
-                partial.unlink()
+            _discard(partial)
         yield
+
+
+def _partial_in(folder: Path) -> Path:
+    return folder / PARTIAL_NAMES.replace("*", os.urandom(6).hex())
+
+
+def _discard(partial: Path) -> None:
+    with contextlib.suppress(OSError):
+        if partial.is_dir():
+            import shutil
+
+            shutil.rmtree(partial.rename(_partial_in(partial.parent)))  # renamed, it gets no more files
+        else:
+            partial.unlink()
+    _unfinished.discard(partial)
 
 
 def _create(partial: Path, private: bool) -> BinaryIO:

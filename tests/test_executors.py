@@ -8,6 +8,7 @@ import threading
 import numpy as np
 import pytest
 
+from cdnazip import executors
 from cdnazip.analysis.inputs import read
 from cdnazip.analysis.words import word_table
 from cdnazip.errors import CdnazipError, InputError
@@ -94,3 +95,38 @@ def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(CdnazipError, match=r"dask\[distributed\]"):
         open_executor("unused")
+
+
+def test_threads_beyond_the_cores_are_not_started():
+    assert executors.thread_count(100_000) == executors.available_cores()
+
+
+@pytest.fixture
+def small_cluster(tmp_path):
+    """One worker, in this process."""
+    distributed = pytest.importorskip("distributed")
+    with distributed.LocalCluster(
+        n_workers=1,
+        processes=False,
+        protocol="tcp://",
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
+        local_directory=str(tmp_path),
+    ) as cluster:
+        yield cluster
+
+
+def test_losing_the_last_worker_ends_the_wait(small_cluster, monkeypatch):
+    with open_executor(small_cluster.scheduler_address) as executor:
+        monkeypatch.setattr(executors, "_WORKER_SECONDS", 0.2)
+        monkeypatch.setattr(executors, "_POLL_SECONDS", 0.1)
+        small_cluster.scale(0)
+        with pytest.raises(CdnazipError, match="has no workers"):
+            list(executor.map(abs, itertools.count()))
+
+
+def test_a_scheduler_without_cdnazip_is_named(small_cluster, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cdnazip.executors", None)
+    with pytest.raises(CdnazipError, match="not installed for the Dask scheduler"):
+        open_executor(small_cluster.scheduler_address)

@@ -1,39 +1,40 @@
 """The public functions of the compressor. Each is safe to call from several threads.
 
-A `reference` is a path (plain, packed or .cdz), a binary file, or a file's content as bytes. `threads`
-defaults to the cores available, and never changes a result.
+A `reference` is a path (plain, packed or .cdz), a binary file, or a file's content as bytes, or a list
+of these, which counts as their bases end to end. `threads` is at most the cores available, which is the
+default, and never changes a result. An archive whose content is over `max_size` bytes is refused.
 """
 
 import contextlib
 import io
-import stat
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cdnazip.archive.container import write_all
-from cdnazip.archive.reader import ArchiveReader, ContentStream
-from cdnazip.archive.reference import Reference, read_reference
+from cdnazip.archive.reader import ArchiveReader
+from cdnazip.archive.reference import Reference, join_references, read_reference
 from cdnazip.archive.sources import (
-    SUFFIX,
     File,
     archive_name,
     content_name,
     open_as_is,
     open_content,
+    open_decoded,
     path_of,
 )
-from cdnazip.archive.summary import ArchiveInfo, Excerpt, summarise
+from cdnazip.archive.summary import ArchiveInfo, Excerpt, bits_per_base, summarise
 from cdnazip.archive.writer import ArchiveWriter, choose_block_size
 from cdnazip.errors import ArchiveError, CdnazipError, InputError
 from cdnazip.levels import Level
-from cdnazip.outputs import atomic_output, file_identity
+from cdnazip.opening import stream_of
+from cdnazip.outputs import atomic_output, file_identity, is_stream
+from cdnazip.progress import Progress
+from cdnazip.transfer import WholeFile
 
 Data = bytes | bytearray | memoryview
-ReferenceLike = File | bytes | Reference | None
-Progress = Callable[[float], object] | None
+ReferenceLike = File | bytes | Reference | Sequence[File | bytes | Reference] | None
 
 _COMPARE_BYTES = 1 << 20
 
@@ -43,6 +44,12 @@ class Report(NamedTuple):
     content_size: int
     archive_size: int
     bases: int
+    base_bytes: int  # of the archive, those that hold the bases
+    references: tuple[str, ...]  # the names of those that decoding needs
+
+    @property
+    def bits_per_base(self) -> float | None:
+        return bits_per_base(self.base_bytes, self.bases)
 
 
 def compress(
@@ -68,9 +75,11 @@ def compress(
     return archive.getvalue()
 
 
-def decompress(data: Data, *, threads: int | None = None, reference: ReferenceLike = None) -> bytes:
+def decompress(
+    data: Data, *, threads: int | None = None, reference: ReferenceLike = None, max_size: int | None = None
+) -> bytes:
     """An archive, or several end to end, to the original bytes. Raises ArchiveError for any damage."""
-    return b"".join(ArchiveReader(io.BytesIO(data), load_reference(reference), threads))
+    return b"".join(ArchiveReader(io.BytesIO(data), load_reference(reference), threads, None, max_size))
 
 
 def compress_file(
@@ -84,19 +93,19 @@ def compress_file(
     seekable: bool = False,
     force: bool = False,
     verify: bool = False,
-    progress: Progress = None,
+    progress: Progress | None = None,
 ) -> Report:
-    """Compress `source`, by default to its name plus .cdz. A .gz, .bz2, .xz or .zst path is unpacked first.
+    """Compress `source`, by default to its name plus .cdz. A path such as x.gz or x.xz is unpacked first.
 
     With `verify`, the archive is decoded, compared with the source and synced before it gets its name.
     `progress` is told how many more bytes of content are done, from any thread, and again in verifying.
     """
     block_size = choose_block_size(level, block_size, seekable)
     output = _output_for(source, output, archive_name)
-    if verify and not (_is_regular(source) and _is_regular(output, or_absent=True)):
+    if verify and not (_is_named_file(source) and _is_named_file(output)):
         raise InputError("verifying needs regular files as both source and output")
     loaded = load_reference(reference)
-    if loaded and loaded.path and _same_file(loaded.path, source):
+    if loaded and any(_same_file(path, source) for path in loaded.paths):
         raise InputError("it is the reference itself, so nothing else could restore it")
     with open_content(source) as content, _open_output(output, source, loaded, force, verify) as sink:
         writer = ArchiveWriter(sink, level, block_size, loaded, threads, progress)
@@ -106,7 +115,10 @@ def compress_file(
             scale = writer.content_size / writer.archive_size
             sink.seek(0)
             _compare(ArchiveReader(sink, loaded, threads, lambda n: progress and progress(n * scale)), source)
-    return Report(path_of(output), writer.content_size, writer.archive_size, writer.bases)
+    names = (loaded.key.name,) if loaded else ()
+    return Report(
+        path_of(output), writer.content_size, writer.archive_size, writer.bases, writer.base_bytes, names
+    )
 
 
 def decompress_file(
@@ -117,7 +129,8 @@ def decompress_file(
     reference: ReferenceLike = None,
     force: bool = False,
     sync: bool = False,
-    progress: Progress = None,
+    max_size: int | None = None,
+    progress: Progress | None = None,
 ) -> Report:
     """Decompress `source`, by default to its name less .cdz.
 
@@ -126,22 +139,25 @@ def decompress_file(
     """
     output, loaded = _output_for(source, output, content_name), load_reference(reference)
     with open_as_is(source) as archive, _open_output(output, source, loaded, force, sync) as sink:
-        reader = ArchiveReader(archive, loaded, threads, progress)
+        reader = ArchiveReader(archive, loaded, threads, progress, max_size)
         for content in reader:
-            write_all(sink, content)
+            sink.write(content)
             del content  # the next block needs its memory
-    return Report(path_of(output), reader.content_size, reader.container.size, reader.bases)
+    names = tuple(key.name for key in reader.references)
+    return Report(
+        path_of(output), reader.content_size, reader.container.size, reader.bases, reader.base_bytes, names
+    )
 
 
-def info(archive: File | bytes, *, records: bool = False) -> ArchiveInfo:
+def info(archive: File | bytes, *, records: bool = False, max_size: int | None = None) -> ArchiveInfo:
     """Sizes, and with `records` names and lengths. The stored bytes are checked, but no bases are decoded."""
     with open_as_is(archive) as stream:
         if not records:
-            return summarise(stream)
+            return summarise(stream, max_size)
         from cdnazip.archive.records import list_records
 
         stream = stream if stream.seekable() else io.BytesIO(stream.read())
-        start, summary = stream.tell(), summarise(stream)
+        start, summary = stream.tell(), summarise(stream, max_size)
         stream.seek(start)
         return summary._replace(records=list(list_records(stream)))
 
@@ -152,13 +168,14 @@ def extract(
     *,
     threads: int | None = None,
     reference: ReferenceLike = None,
-    progress: Progress = None,
+    max_size: int | None = None,
+    progress: Progress | None = None,
 ) -> list[Excerpt]:
     """Regions written NAME or NAME:START-END, counted from 1 with both ends included."""
     from cdnazip.archive.regions import extract_regions
 
     with open_as_is(archive) as stream:
-        reader = ArchiveReader(stream, load_reference(reference), threads, progress)
+        reader = ArchiveReader(stream, load_reference(reference), threads, progress, max_size)
         return extract_regions(reader, [regions] if isinstance(regions, str) else list(regions))
 
 
@@ -166,13 +183,19 @@ def load_reference(reference: ReferenceLike) -> Reference | None:
     """Read a reference once, to pass to many calls."""
     if reference is None or isinstance(reference, Reference):
         return reference
+    if isinstance(reference, Sequence) and not isinstance(reference, str | Data):
+        several: Sequence[Any] = reference
+        parts = [loaded for each in several if (loaded := load_reference(each))]
+        return join_references(parts) if parts else None
     path = path_of(reference)
-    with open_content(reference) as stream:
-        try:
-            is_archive = path is not None and path.suffix == SUFFIX
-            return read_reference(ContentStream(stream, None, None) if is_archive else stream, path)
-        except ArchiveError as error:
-            raise ArchiveError(f"the reference {path} cannot be read: {error}") from error
+    file: Any = io.BytesIO(reference) if isinstance(reference, Data) else reference
+    if path and str(path) == "-":  # here that is a file's name
+        file = path.absolute()
+    try:
+        with open_decoded(file, "the one given") as (_, chunks):
+            return read_reference(stream_of(chunks), path)
+    except ArchiveError as error:
+        raise ArchiveError(f"the reference cannot be read: {error}") from error
 
 
 def _output_for(source: File, output: File | None, name: Callable[[Path], Path]) -> File:
@@ -195,24 +218,26 @@ def _same_file(first: File, second: File) -> bool:
     return identities[0] is not None and identities[0] == identities[1]
 
 
-def _is_regular(file: File, or_absent: bool = False) -> bool:
+def _is_named_file(file: File) -> bool:
     path = path_of(file)
-    if path is None:
-        return False
-    return (or_absent and not path.exists()) or stat.S_ISREG(path.stat().st_mode)
+    return path is not None and not is_stream(path)
 
 
+@contextlib.contextmanager
 def _open_output(
     output: File, source: File, reference: Reference | None, force: bool, sync: bool
-) -> contextlib.AbstractContextManager[Any]:
+) -> Iterator[Any]:
     path = path_of(output)
-    if _same_file(output, source) or (reference and reference.path and _same_file(output, reference.path)):
+    if any(_same_file(output, each) for each in (source, *(reference.paths if reference else ()))):
         raise InputError(f"{path or 'the output file'} is both an input and the output")
     if path is None:
-        return contextlib.nullcontext(output)
+        yield (sink := WholeFile(output))
+        sink.drain()
+        return
     source_path = path_of(source)
     like = source_path.stat() if source_path and source_path.is_file() else None
-    return atomic_output(path, overwrite=force, like=like, sync=sync)
+    with atomic_output(path, overwrite=force, like=like, sync=sync) as stream:
+        yield stream
 
 
 def _compare(reader: ArchiveReader, source: File) -> None:

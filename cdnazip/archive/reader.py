@@ -1,19 +1,21 @@
 """An archive to its content, a block at a time."""
 
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
 from typing import IO
 
 from cdnazip.archive.blocks import Coding, decode_block
-from cdnazip.archive.container import Block, ContainerReader, Header, Source
+from cdnazip.archive.container import Block, Header, ReferenceKey, Source
+from cdnazip.archive.limits import LimitedContainer
 from cdnazip.archive.reference import Reference, matching_bases
 from cdnazip.archive.workers import SMALL_BYTES, batch_is_full, run_all
 from cdnazip.errors import ArchiveError
 from cdnazip.executors import thread_count
 from cdnazip.kernels.simd import Array
 from cdnazip.kernels.tapes import SLACK
+from cdnazip.progress import Progress
 
 _Batch = list[tuple[Header, Block]]
 
@@ -26,19 +28,24 @@ class ArchiveReader:
         source: Source,
         reference: Reference | None = None,
         threads: int | None = None,
-        progress: Callable[[float], object] | None = None,
+        progress: Progress | None = None,
+        max_size: int | None = None,
     ) -> None:
-        self.container = ContainerReader(source)
+        self.container = LimitedContainer(source, max_size)
         self._reference, self._threads = reference, thread_count(threads)
         self._progress = progress or (lambda amount: None)
-        self.content_size = self.bases = 0
+        self.content_size = self.bases = self.base_bytes = 0
+        self.references: dict[ReferenceKey, None] = {}  # those needed so far, in order
 
     def __iter__(self) -> Iterator[memoryview]:
         for batch in self._batches():
             threads = max(1, self._threads // len(batch))
             contents = run_all([partial(self.decode, *each, threads) for each in batch], self._threads)
-            for _, block in batch:
+            for header, block in batch:
                 self.content_size, self.bases = self.content_size + block.size, self.bases + block.bases
+                self.base_bytes += len(block.payload)
+                if header.reference:
+                    self.references[header.reference] = None
                 yield contents.pop(0)[:-SLACK].data
 
     def decode(self, header: Header, block: Block, threads: int | None = None) -> Array:
@@ -80,16 +87,17 @@ class ContentStream(io.RawIOBase):
         source: IO[bytes],
         reference: Reference | None,
         threads: int | None,
-        owned: ExitStack | None = None,
+        max_size: int | None = None,
     ) -> None:
-        self._owned = owned or ExitStack()  # closed with this file
+        self.owned = ExitStack()  # closed with this file
         self._source, self._reference, self._threads = source, reference, thread_count(threads)
+        self._max_size = max_size
         self._origin = source.tell() if source.seekable() else None
         self._start_reading()
 
     def close(self) -> None:
         self._block, self._blocks = memoryview(b""), iter(())
-        with self._owned:
+        with self.owned:
             super().close()
 
     def readable(self) -> bool:
@@ -131,7 +139,7 @@ class ContentStream(io.RawIOBase):
         return self.tell()
 
     def _start_reading(self) -> None:
-        self._blocks = iter(ArchiveReader(self._source, self._reference, self._threads))
+        self._blocks = iter(ArchiveReader(self._source, self._reference, self._threads, None, self._max_size))
         self._block, self._block_start, self._offset = memoryview(b""), 0, 0
         self._failure: BaseException | None = None
 

@@ -1,6 +1,6 @@
 """Another genome that primes the model. An archive knows it by its bases alone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,7 +22,8 @@ _PIECE_BYTES = 1 << 26
 class Reference(NamedTuple):
     key: ReferenceKey
     bases: Bases
-    path: Path | None
+    paths: tuple[Path, ...]  # of the files that it came from
+    digests: frozenset[bytes]  # of its bases, and of those of each reference that it was joined from
 
 
 def read_reference(stream: object, path: Path | None) -> Reference:
@@ -32,14 +33,34 @@ def read_reference(stream: object, path: Path | None) -> Reference:
         split = splitter.split(content)
         pieces.append(split.bases)
         count, is_dna = count + len(split.bases), is_dna or split.worthwhile
-        if count > MAX_REFERENCE_BASES:
-            raise InputError(
-                f"the reference {name} has over {MAX_REFERENCE_BASES:,} bases, which is the limit"
-            )
+        _check_length(name, count)
     if not (count and is_dna):
         raise InputError(f"the reference {path or 'given'} holds no DNA")
+    return _from_pieces(name, pieces, (path,) if path else (), frozenset())
+
+
+def join_references(references: Sequence[Reference]) -> Reference:
+    """Their bases end to end."""
+    if len(references) == 1:
+        return references[0]
+    name = " + ".join(each.key.name or "(unnamed)" for each in references)
+    _check_length(name, sum(each.key.bases for each in references))
+    paths = tuple(path for each in references for path in each.paths)
+    digests = frozenset(digest for each in references for digest in each.digests)
+    return _from_pieces(name, [each.bases for each in references], paths, digests)
+
+
+def _check_length(name: str, count: int) -> None:
+    if count > MAX_REFERENCE_BASES:
+        raise InputError(f"the reference {name} has over {MAX_REFERENCE_BASES:,} bases, which is the limit")
+
+
+def _from_pieces(
+    name: str, pieces: list[Bases], paths: tuple[Path, ...], digests: frozenset[bytes]
+) -> Reference:
     bases = np.concatenate(pieces) if len(pieces) > 1 else pieces[0]
-    return Reference(ReferenceKey(name, count, xxhash.xxh3_64_digest(bases.data)), bases, path)
+    key = ReferenceKey(name, len(bases), xxhash.xxh3_64_digest(bases.data))
+    return Reference(key, bases, paths, digests | {key.digest})
 
 
 def matching_bases(key: ReferenceKey | None, reference: Reference | None) -> Bases | None:
@@ -50,7 +71,8 @@ def matching_bases(key: ReferenceKey | None, reference: Reference | None) -> Bas
     if reference is None:
         raise ArchiveError(f"{needed}; give it with --reference")
     if (reference.key.bases, reference.key.digest) != (key.bases, key.digest):
-        raise ArchiveError(f"{needed}, and {reference.path or 'the one given'} has other bases")
+        given = " + ".join(map(str, reference.paths)) or "the one given"
+        raise ArchiveError(f"{needed}, and {given} has other bases")
     return reference.bases
 
 

@@ -40,8 +40,10 @@ def open_as_is(file: File | bytes) -> Iterator[Any]:
     if path := path_of(file):
         with path.open("rb") as stream:
             yield stream
+    elif isinstance(file, bytes | bytearray | memoryview):
+        yield io.BytesIO(file)
     else:
-        yield io.BytesIO(file) if isinstance(file, bytes | bytearray | memoryview) else WholeFile(file)
+        yield file if isinstance(file, io.BytesIO) else WholeFile(file)
 
 
 @contextlib.contextmanager

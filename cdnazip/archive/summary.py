@@ -4,6 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from cdnazip.archive.container import ContainerReader, ReferenceKey, Source, Stream
+from cdnazip.archive.limits import check_size
 from cdnazip.levels import LEVEL_OF_RECIPE
 
 
@@ -32,17 +33,27 @@ class ArchiveInfo(NamedTuple):
 
     @property
     def bits_per_base(self) -> float | None:
-        """Of the whole archive."""
-        return 8 * self.archive_size / self.bases if self.bases else None
+        """The bases' own cost, without names, layout, annotation or qualities."""
+        return bits_per_base(self.streams.get("bases", 0), self.bases)
+
+    @property
+    def ratio(self) -> float:
+        """How many times larger the content is than the whole archive."""
+        return self.content_size / self.archive_size
 
 
-def summarise(source: Source) -> ArchiveInfo:
+def bits_per_base(base_bytes: int, bases: int) -> float | None:
+    return 8 * base_bytes / bases if bases else None
+
+
+def summarise(source: Source, max_size: int | None = None) -> ArchiveInfo:
     container, headers = ContainerReader(source), {}
     streams: Counter[str] = Counter()
     blocks = size = general_size = bases = 0
     for header, block in container:
         headers[header] = True
         blocks, size, bases = blocks + 1, size + block.size, bases + block.bases
+        check_size(size, max_size)
         if block.bases:
             streams["bases"] += len(block.payload)
         for part in block.parts:

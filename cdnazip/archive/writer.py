@@ -1,6 +1,5 @@
 """Content to an archive, a block at a time."""
 
-from collections.abc import Callable
 from functools import partial
 
 import xxhash
@@ -15,6 +14,7 @@ from cdnazip.errors import InputError
 from cdnazip.executors import thread_count
 from cdnazip.kernels.simd import Array
 from cdnazip.levels import MAX_BASES, recipe_id
+from cdnazip.progress import Progress
 
 DEFAULT_BLOCK_BYTES = 1_000_000_000
 MIN_BLOCK_BYTES = 16
@@ -43,7 +43,7 @@ class ArchiveWriter:
         block_size: int,
         reference: Reference | None = None,
         threads: int | None = None,
-        progress: Callable[[float], object] | None = None,
+        progress: Progress | None = None,
     ) -> None:
         self._recipe, self._reference, self._threads = recipe_id(level), reference, thread_count(threads)
         self._progress = progress or (lambda amount: None)
@@ -52,7 +52,7 @@ class ArchiveWriter:
         self._cutter, self._splitter = Cutter(min(block_size, MAX_BASES - self._given)), Splitter()
         self._waiting: list[Unpacked] = []
         self._bases_digest = xxhash.xxh3_64()
-        self.content_size = self.bases = 0
+        self.content_size = self.bases = self.base_bytes = 0
 
     @property
     def archive_size(self) -> int:
@@ -68,7 +68,7 @@ class ArchiveWriter:
 
     def finish(self) -> None:
         self._queue(self._cutter.rest())
-        if self._reference and self._bases_digest.digest() == self._reference.key.digest:
+        if self._reference and self._bases_digest.digest() in self._reference.digests:
             raise InputError("it has the same bases as the reference, so nothing but itself could restore it")
         self._write_waiting(finished=True)
 
@@ -82,10 +82,12 @@ class ArchiveWriter:
 
     def _write_waiting(self, finished: bool) -> None:
         waiting, self._waiting = self._waiting, []
+        self._threads = thread_count(self._threads)  # a file left open is finished as the interpreter exits
         threads = max(1, self._threads // len(waiting))
         jobs = [partial(self._encode, each, finished and each is waiting[-1], threads) for each in waiting]
         for block in run_all(jobs, self._threads):
             self._container.write(block)
+            self.base_bytes += len(block.payload)
 
     def _encode(self, block: Unpacked, last: bool, threads: int) -> Block:
         given = self._reference.bases if self._reference else None

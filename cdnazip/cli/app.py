@@ -4,6 +4,7 @@ import gc
 import io
 import logging
 import os
+import re
 import signal
 import sys
 from importlib import import_module
@@ -17,8 +18,9 @@ from typer.core import TyperGroup
 from cdnazip import __version__
 from cdnazip.cli.messages import report_error, say
 from cdnazip.cli.progress import restore_terminal
-from cdnazip.errors import CdnazipError
+from cdnazip.errors import is_expected
 from cdnazip.outputs import unfinished_outputs_removed
+from cdnazip.transfer import WholeFile
 
 # Plain help, because importing rich takes longer than compressing a gene.
 _SETTINGS: dict[str, Any] = {
@@ -27,6 +29,9 @@ _SETTINGS: dict[str, Any] = {
     "context_settings": {"help_option_names": ["-h", "--help"]},
 }
 _LISTED_FIRST = ("compress", "decompress", "test", "info", "extract")
+# Those that end a process, and that terminals, timers and cluster schedulers send.
+_ENDING_SIGNALS = "SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGXCPU", "SIGUSR1", "SIGUSR2", "SIGALRM"
+_FILE_NAMED_DASH = re.compile(r"(--[\w-]+=|-[a-zA-Z]+|)(?:\./+)+-")
 
 
 class _Commands(TyperGroup):
@@ -95,16 +100,36 @@ def _end_by_signal(number: int, _frame: FrameType | None) -> None:
         os._exit(128 + number)  # a container's first process ignores the signal
 
 
-def _prepare_process() -> None:
+def _replace_standard_streams() -> None:
+    """With ones that move all the bytes or fail, even if they are non-blocking or unbuffered."""
     for name, flags in (("stdin", os.O_WRONLY), ("stdout", os.O_RDONLY), ("stderr", os.O_WRONLY)):
-        if getattr(sys, name) is None:  # closed by the caller: using the first two must fail plainly
-            setattr(sys, name, os.fdopen(os.open(os.devnull, flags), "r" if name == "stdin" else "w"))
-    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding != "utf-8":
-        sys.stdout.reconfigure(errors="backslashreplace")  # a header may have letters that the locale lacks
+        mode = "r" if name == "stdin" else "w"
+        # If the caller closed one, using the first two must fail plainly.
+        old: Any = getattr(sys, name) or os.fdopen(os.open(os.devnull, flags), mode, closefd=False)
+        binary: Any = WholeFile(io.FileIO(old.fileno(), mode, closefd=False))
+        binary.name = name
+        if name == "stdin":
+            binary = io.BufferedReader(binary)
+        elif name == "stdout" and not old.write_through:
+            binary = io.BufferedWriter(binary)
+        # A header may have letters that the locale lacks.
+        errors = old.errors if old.encoding == "utf-8" and name != "stderr" else "backslashreplace"
+        at_once = old.write_through or name == "stderr"
+        setattr(sys, name, io.TextIOWrapper(binary, old.encoding, errors, "\n", old.line_buffering, at_once))
+
+
+def _spelled_out(argument: str) -> str:
+    """A `Path` would shorten ./- to -, which means standard input or output."""
+    match = _FILE_NAMED_DASH.fullmatch(argument)
+    return f"{match[1]}{Path('-').absolute()}" if match else argument
+
+
+def _prepare_process() -> None:
+    _replace_standard_streams()
     # Nothing here gains from BLAS threads, and starting them slows the import of numpy.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(100_000)  # imports make many objects and no garbage
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    for number in (signal.Signals[name] for name in _ENDING_SIGNALS):
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, _end_by_signal)
     log = logging.getLogger("cdnazip")
@@ -116,10 +141,12 @@ def main() -> None:
     _prepare_process()
     try:
         try:
-            typer.main.get_command(app).main(prog_name="cdnazip")
+            typer.main.get_command(app).main(list(map(_spelled_out, sys.argv[1:])), prog_name="cdnazip")
         finally:
             sys.stdout.flush()
-    except (CdnazipError, OSError, MemoryError) as error:
+    except Exception as error:
+        if not is_expected(error):
+            raise
         if not isinstance(error, BrokenPipeError):
             report_error(error)
         # What could not be written would fail again, with a traceback, as the interpreter exits.

@@ -1,12 +1,13 @@
-"""What compress, decompress and test share: naming outputs, and running many files past failures."""
+"""What compress, decompress and test share: running many jobs past failures, here or on a cluster."""
 
-import os
+import contextlib
 import stat
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
+from functools import cache, partial
 from itertools import groupby
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import typer
 
@@ -14,89 +15,19 @@ from cdnazip.archive.api import Report, load_reference
 from cdnazip.archive.reference import Reference
 from cdnazip.archive.sources import SUFFIX
 from cdnazip.archive.workers import SMALL_BYTES
+from cdnazip.cli.jobs import STANDARD, Job
 from cdnazip.cli.messages import report_error, say
 from cdnazip.cli.progress import progress_bar
-from cdnazip.errors import CdnazipError, InputError
+from cdnazip.errors import CdnazipError, is_expected, is_out_of_memory
 from cdnazip.executors import open_executor, thread_count
 from cdnazip.opening import is_packed
-from cdnazip.outputs import check_output, file_identity
+from cdnazip.outputs import descriptor_of, file_identity, is_stream, publish, staging_folder
+from cdnazip.progress import Progress
 
-STANDARD = Path("-")  # standard input or output
 _PACKING_RATIO = 4  # roughly how much larger the DNA in an archive or a packed file is
 
 # compress_file or decompress_file, with all arguments but source, output, threads, reference and progress.
 Action = Callable[..., Report]
-
-
-class Job(NamedTuple):
-    source: Path
-    output: Path | None  # None if it is not wanted
-    status: os.stat_result | None = None  # of the source, before the work
-    refusal: Exception | None = None
-
-    @property
-    def label(self) -> str:
-        return "stdin" if self.source == STANDARD else str(self.source)
-
-
-def plan_jobs(
-    sources: list[Path] | None,
-    name_output: Callable[[Path], Path] | None,
-    *,
-    output: Path | None = None,
-    to_stdout: bool = False,
-    force: bool = False,
-    remove: bool = False,
-    reference: Path | None = None,
-) -> list[Job]:
-    """Outputs that would clash refuse the whole run. Other faults refuse their own job.
-
-    Without `name_output`, the jobs write nothing.
-    """
-    sources = sources or [STANDARD]
-    if output and to_stdout:
-        raise typer.BadParameter("give -o or -c, not both")
-    output = STANDARD if to_stdout or output == Path("/dev/stdout") else output
-    if output not in (None, STANDARD) and len(sources) > 1:
-        raise typer.BadParameter("-o takes one input; -c joins several")
-    if remove and output == STANDARD:
-        raise typer.BadParameter("--rm needs an output file, since what goes to a pipe cannot be checked")
-    jobs = []
-    for source in sources:
-        job = Job(source, output or (STANDARD if source == STANDARD and name_output else None))
-        try:
-            if source != STANDARD:
-                job = job._replace(status=source.stat())
-                if source.is_dir():
-                    raise InputError("it is a folder; name the files in it")
-                if name_output and not output:
-                    job = job._replace(output=name_output(source))
-            if job.output and job.output != STANDARD:
-                check_output(job.output, overwrite=force)
-        except (CdnazipError, OSError) as error:
-            job = job._replace(refusal=error)
-        jobs.append(job)
-    _refuse_clashes(jobs, reference)
-    return jobs
-
-
-def _refuse_clashes(jobs: list[Job], reference: Path | None) -> None:
-    inputs = [0 if job.source == STANDARD else job.source for job in jobs] + (
-        [reference] if reference else []
-    )
-    identities = set(map(file_identity, inputs)) - {None}
-    claimed: dict[str, Job] = {}
-    for job in jobs:
-        if job.output is None:
-            continue
-        if file_identity(1 if job.output == STANDARD else job.output) in identities:
-            name = "standard output" if job.output == STANDARD else job.output
-            raise InputError(f"{name} is both an input and an output")
-        if (
-            job.output != STANDARD
-            and (rival := claimed.setdefault(os.path.realpath(job.output), job)) is not job
-        ):
-            raise InputError(f"{rival.label} and {job.label} would both be written to {job.output}")
 
 
 def run_jobs(
@@ -105,21 +36,30 @@ def run_jobs(
     describe: Callable[[Job, Report], str],
     *,
     threads: int | None,
-    reference: Path | None,
+    references: Sequence[Path],
     quiet: bool,
     remove: bool = False,
     passes: int = 1,
     scheduler: str | None = None,
+    force: bool = False,
 ) -> None:
-    """`describe` gives a closing line. `action` reports progress through each source `passes` times."""
-    loaded, failed = load_reference(reference), False
+    """`describe` gives a closing line. `action` reports progress through each source `passes` times.
+
+    With `scheduler`, `action` takes `force`, and `force` here says whether outputs may be replaced.
+    """
+    loaded, failed = load_reference(references), False
     total = None
     if all(job.status and not is_packed(job.source) for job in jobs):
         total = passes * sum(_size(job) for job in jobs if not job.refusal)
     label = jobs[0].label if len(jobs) == 1 else f"{len(jobs):,} files"
-    with progress_bar(label, total, quiet=quiet) as progress:
+    with progress_bar(label, total, quiet=quiet) as progress, contextlib.ExitStack() as stack:
         if scheduler:
-            outcomes = _run_on_cluster(jobs, action, threads, loaded, progress, passes, scheduler)
+            staged = _staged(jobs, stack)
+            remote = _run_on_cluster(staged, action, threads, loaded, progress, passes, scheduler)
+            stack.callback(remote.close)
+            outcomes: Iterator[Report | Exception] = map(
+                partial(_published, force=force, sync=remove), jobs, staged, remote
+            )
         else:
             outcomes = _run_here(jobs, action, thread_count(threads), loaded, progress)
         for job, outcome in zip(jobs, outcomes, strict=True):
@@ -127,12 +67,14 @@ def run_jobs(
                 if isinstance(outcome, Exception):
                     raise outcome
                 if remove:
-                    remove_source(job, reference)
+                    remove_source(job, references)
                 if not quiet:
                     say(describe(job, outcome))
             except BrokenPipeError:
                 raise
-            except (CdnazipError, OSError, MemoryError) as error:
+            except Exception as error:
+                if not is_expected(error):
+                    raise
                 report_error(error, job.label)
                 failed = True
     if failed:
@@ -141,12 +83,12 @@ def run_jobs(
 
 def verified(compress: Action, source: object, output: object, **options: object) -> Report:
     """Compress, and verify wherever `remove_source` could go on to remove."""
-    removable = isinstance(source, Path) and source.is_file() and not is_packed(source)
-    lasting = isinstance(output, Path) and (output.is_file() or not output.exists())
+    removable = isinstance(source, Path) and not is_stream(source) and not is_packed(source)
+    lasting = isinstance(output, Path) and not is_stream(output)
     return compress(source, output, verify=removable and lasting, **options)
 
 
-def remove_source(job: Job, reference: Path | None) -> None:
+def remove_source(job: Job, references: Sequence[Path]) -> None:
     """Remove the source, unless that could lose something; then say why it stays."""
     if job.status is None or job.output is None:
         return
@@ -155,9 +97,9 @@ def remove_source(job: Job, reference: Path | None) -> None:
         raise CdnazipError("not removed, because it changed while it was being read")
     if is_packed(job.source):
         reason = "the archive holds its content, and cannot restore the packed file itself"
-    elif not (stat.S_ISREG(now.st_mode) and job.output.is_file()):
+    elif is_stream(job.source) or is_stream(job.output) or not job.output.exists():
         reason = "it or its output is not a regular file"
-    elif reference and file_identity(reference) == file_identity(job.source):
+    elif file_identity(job.source) in map(file_identity, references):
         reason = "it is the reference"
     else:
         job.source.unlink()
@@ -168,9 +110,16 @@ def remove_source(job: Job, reference: Path | None) -> None:
 def size_line(job: Job, report: Report, compressed: bool) -> str:
     sizes = f"{report.content_size:,}", f"{report.archive_size:,}"
     line = f"{job.label}: {' -> '.join(sizes if compressed else sizes[::-1])} bytes"
+    line += f", ratio {report.content_size / report.archive_size:.2f}"
     if report.bases:
-        line += f", {8 * report.archive_size / report.bases:.4f} bits/base"
-    return line if job.output in (None, STANDARD) else f"{line}, in {job.output}"
+        line += f", {report.bits_per_base:.4f} bits/base"
+    return line + ("" if job.output in (None, STANDARD) else f", in {job.output}") + needs(report)
+
+
+def needs(report: Report) -> str:
+    """The end of a closing line."""
+    names = ", ".join(name or "(unnamed)" for name in report.references)
+    return names and f"; the archive needs the reference {names}"
 
 
 class _Nowhere:
@@ -183,7 +132,7 @@ def _attempt(
     action: Action,
     threads: int | None,
     reference: Reference | None,
-    progress: Callable[[float], None] | None,
+    progress: Progress | None,
 ) -> Report | Exception:
     if job.refusal:
         return job.refusal
@@ -193,7 +142,11 @@ def _attempt(
         with open(1, "wb", buffering=0, closefd=False) as stdout:
             output: Any = stdout if job.output == STANDARD else job.output or _Nowhere()
             return action(source, output, threads=threads, reference=reference, progress=progress)
-    except (CdnazipError, OSError, MemoryError) as error:
+    except Exception as error:
+        if is_out_of_memory(error):
+            return MemoryError()  # what shows the cause would not survive the way back from a cluster
+        if not is_expected(error):
+            raise
         return error.with_traceback(None)  # its frames hold a block's memory
 
 
@@ -206,7 +159,7 @@ def _run_here(
     action: Action,
     threads: int,
     reference: Reference | None,
-    progress: Callable[[float], None],
+    progress: Progress,
 ) -> Iterator[Report | Exception]:
     def is_small(job: Job) -> bool:
         if job.status is None or job.output == STANDARD or not stat.S_ISREG(job.status.st_mode):
@@ -224,25 +177,54 @@ def _run_here(
                 yield from executor.map(_attempt, group, action, threads // workers, reference, progress)
 
 
+def _staged(jobs: list[Job], stack: contextlib.ExitStack) -> list[Job]:
+    """The jobs as workers get them: with outputs in folders of this run's own, for `_published` to move.
+
+    So a task that runs twice replaces only its own output, and one that outlives this process none.
+    """
+    paths = [path for job in jobs for path in (job.source, job.output) if path]
+    if any(path == STANDARD or descriptor_of(path) is not None for path in paths):
+        raise typer.BadParameter("--scheduler needs named files, not standard input or output")
+    folder_in = cache(lambda parent: stack.enter_context(staging_folder(parent)))
+    staged = []
+    for job in jobs:
+        output = job.output and job.output.absolute()
+        try:
+            if output and not job.refusal and not is_stream(output):
+                output = folder_in(output.parent) / output.name
+        except OSError as error:
+            job = job._replace(refusal=error)
+        staged.append(job._replace(source=job.source.absolute(), output=output))
+    return staged
+
+
+def _published(
+    job: Job, staged: Job, outcome: Report | Exception, force: bool, sync: bool
+) -> Report | Exception:
+    try:
+        if isinstance(outcome, Report) and job.output and staged.output and not is_stream(staged.output):
+            publish(staged.output, job.output, overwrite=force, sync=sync)
+    except (CdnazipError, OSError) as error:
+        outcome = error
+    if isinstance(outcome, OSError) and outcome.filename not in (None, str(staged.source)):
+        return OSError(outcome.errno, outcome.strerror, str(job.output))  # the staging folder means nothing
+    return outcome
+
+
 def _run_on_cluster(
     jobs: list[Job],
     action: Action,
     threads: int | None,
     reference: Reference | None,
-    progress: Callable[[float], None],
+    progress: Progress,
     passes: int,
     scheduler: str,
-) -> Iterator[Report | Exception]:
-    if any(STANDARD in (job.source, job.output) for job in jobs):
-        raise typer.BadParameter("--scheduler needs named files, not standard input or output")
-    remote = [
-        job._replace(source=job.source.absolute(), output=job.output and job.output.absolute())
-        for job in jobs
-    ]
-    if reference and reference.path:
-        reference = reference._replace(path=reference.path.absolute())
+) -> Generator[Report | Exception, None, None]:
+    if reference:
+        reference = reference._replace(paths=tuple(path.absolute() for path in reference.paths))
     with open_executor(scheduler) as executor:
-        outcomes = executor.map(_attempt, remote, action, threads, executor.share(reference), None)
+        rerunnable = partial(action, force=True)
+        outcomes = executor.map(_attempt, jobs, rerunnable, threads, executor.share(reference), None)
         for job, outcome in zip(jobs, outcomes, strict=True):
             progress(0 if job.refusal else passes * _size(job))
             yield outcome

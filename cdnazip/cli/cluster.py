@@ -20,6 +20,6 @@ Scheduler = Annotated[
         metavar="ADDRESS",
         callback=_silence_dask,
         help="Run on the Dask cluster with this scheduler, such as tcp://head:8786. "
-        "Its workers need cdnazip and the same paths.",
+        "It and its workers need cdnazip, and the workers the same paths.",
     ),
 ]

@@ -2,6 +2,8 @@
 
 import sys
 
+from cdnazip.errors import is_out_of_memory
+
 
 def printable(text: str) -> str:
     """`text` on one line, with terminal escapes and undecodable bytes spelled out."""
@@ -14,10 +16,12 @@ def say(line: str) -> None:
 
 def report_error(error: BaseException, subject: object = None) -> None:
     """One line that names the cause, and `subject` unless the cause names it already."""
-    if isinstance(error, OSError) and error.strerror:
+    if is_out_of_memory(error):
+        cause = "not enough memory"
+    elif isinstance(error, OSError) and error.strerror:
         cause, subject = error.strerror, error.filename or subject
     else:
-        cause = "not enough memory" if isinstance(error, MemoryError) else str(error)
+        cause = str(error)
     if subject is not None and not cause.startswith((f"{subject}:", f"{subject} ")):
         cause = f"{subject}: {cause}"
     say(f"cdnazip: {cause}")

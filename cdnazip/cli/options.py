@@ -1,6 +1,7 @@
 """Options that several commands share. A command gives the default: `level: Level = "default"`."""
 
 import logging
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +14,13 @@ def _silence_notices(quiet: bool) -> bool:
     if quiet:
         logging.getLogger("cdnazip").setLevel(logging.WARNING)
     return quiet
+
+
+def parse_size(text: str) -> int:
+    match = re.fullmatch(r"(\d{1,20}) ?(?:([kmgt])(i?))?b?", text.lower().replace(",", "").replace("_", ""))
+    if not match:
+        raise typer.BadParameter("give a number of bytes, such as 500000, 64M or 1Gi")
+    return int(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " ")
 
 
 Level = Annotated[
@@ -36,13 +44,17 @@ Quiet = Annotated[
 ]
 Force = Annotated[bool, typer.Option("--force", "-f", help="Replace an existing output.")]
 Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write to this file.")]
-Reference = Annotated[
-    Path | None,
+REFERENCE_HELP = (
+    "A related genome that primes the model. Decoding needs its bases again. Several count as one, in order."
+)
+References = Annotated[list[Path] | None, typer.Option("--reference", metavar="FILE", help=REFERENCE_HELP)]
+Recursive = Annotated[
+    bool, typer.Option("--recursive", "-r", help="Take the files in folders, at any depth.")
+]
+MaxSize = Annotated[
+    int | None,
     typer.Option(
-        "--reference",
-        "-r",
-        metavar="FILE",
-        help="A related genome that primes the model. Decoding needs its bases again.",
+        "--max-size", metavar="BYTES", parser=parse_size, help="Refuse an archive that holds more than this."
     ),
 ]
 ToStdout = Annotated[bool, typer.Option("--stdout", "-c", help="Write to standard output.")]

@@ -152,12 +152,18 @@ def test_rm_spares_a_source_that_changed(source, archive):
     job = batch.Job(source, archive, source.stat())
     source.write_bytes(b"newer")
     with pytest.raises(cdnazip.CdnazipError, match="changed"):
-        batch.remove_source(job, None)
+        batch.remove_source(job, ())
     assert source.exists()
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize(
+    "number", [signal.SIGINT, signal.SIGTERM, signal.SIGQUIT, signal.SIGXCPU, signal.SIGUSR1, signal.SIGUSR2]
+)
 def test_a_signal_leaves_no_partial_file(program, number):
+    def prepare():
+        signal.signal(number, signal.SIG_DFL)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
     (program.folder / "out").write_bytes(b"earlier")
     with program.start(
         *FAST,
@@ -165,7 +171,7 @@ def test_a_signal_leaves_no_partial_file(program, number):
         "-o",
         "out",
         stdin=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
+        preexec_fn=prepare,
     ) as process:
         while len(program.files()) < 2 and process.poll() is None:
             time.sleep(0.01)
@@ -221,7 +227,8 @@ def test_info(program, archive):
     assert b"general-purpose compressor" in program("info", "p.cdz").stdout
     (row,) = json.loads(program("info", "--format", "json", "x.fa.cdz").stdout)
     assert (row["level"], row["bases"]) == ("fast", 48_502)
-    assert row["bits_per_base"] == 8 * archive.stat().st_size / 48_502
+    assert row["bits_per_base"] == 8 * row["stored_bases"] / 48_502
+    assert row["ratio"] == len(LAMBDA_FASTA) / archive.stat().st_size
     assert sum(size for name, size in row.items() if name.startswith("stored_")) == archive.stat().st_size
     rows = program("info", "--records", "--format", "tsv", "p.cdz").stdout.splitlines()
     assert rows[1:3] == [b"p.cdz\t'=a\\x1b\t0", b"p.cdz\tprotein0\t300"]
@@ -253,8 +260,6 @@ def test_a_cluster_makes_the_same_archives_though_a_worker_dies(program):
             os.kill(cluster.workers[0].pid, signal.SIGKILL)
             errors = process.communicate()[1]
         assert process.returncode == 0, errors
-    assert [name for name in program.files() if not name.endswith(".part")] == [
-        f"{name}.cdz" for name in contents
-    ]
+    assert program.files() == [f"{name}.cdz" for name in contents]
     for name, content in contents.items():
         assert (program.folder / f"{name}.cdz").read_bytes() == cdnazip.compress(content, level="fast")

@@ -1,4 +1,6 @@
 import io
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import dnaio
@@ -100,3 +102,26 @@ def test_the_api_is_safe_from_several_threads():
         archives = list(pool.map(lambda content: cdnazip.compress(content, level="fast"), contents))
         assert list(pool.map(cdnazip.decompress, archives)) == contents
     assert archives == [cdnazip.compress(content, level="fast") for content in contents]
+
+
+def test_a_file_that_is_never_closed_keeps_its_content(tmp_path):
+    script = """if True:
+        import gc, io, sys, cdnazip
+        def opened(name, mode):
+            return cdnazip.open(f"{sys.argv[1]}/{name}", mode, level="fast", block_size=1000, threads=2)
+        text, wrapped, cycle = opened("text", "wt"), io.TextIOWrapper(opened("wrapped", "wb")), []
+        for file in (text, wrapped):
+            file.write("ACGT" * 600)
+        if sys.argv[2] == "collect":
+            cycle += [cycle, opened("cycle", "wt")]
+            cycle[1].write("ACGT" * 600)
+            del cycle
+            gc.collect()
+    """
+    for how, count in (("exit", 2), ("collect", 3)):
+        done = subprocess.run(
+            [sys.executable, "-c", script, tmp_path, how], cwd=samples.ROOT, capture_output=True
+        )
+        assert (done.returncode, done.stderr) == (0, b"")
+        contents = [cdnazip.decompress(path.read_bytes()) for path in tmp_path.iterdir()]
+        assert contents == [b"ACGT" * 600] * count

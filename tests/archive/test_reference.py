@@ -70,11 +70,37 @@ def test_blocks_and_regions_use_it(reference):
 def test_removing_a_folder_spares_the_key(program, reference):
     (program.folder / "strain.fa").write_bytes(STRAIN)
     (program.folder / "copy.fa").write_bytes(LAMBDA_FASTA)
-    program("compress", "-l", "fast", "--rm", "-r", "lambda.fa", *program.files(), status=1)
+    program("compress", "-l", "fast", "--rm", "--reference", "lambda.fa", *program.files(), status=1)
     assert program.files() == ["copy.fa", "lambda.fa", "strain.fa.cdz"]
     assert b"lambda.fa, 48,502 bases" in program("info", "strain.fa.cdz").stdout
     assert "lambda.fa" in program.fails("decompress", "strain.fa.cdz")
     assert "both an input" in program.fails(
-        "decompress", "-f", "-r", "lambda.fa", "-o", "lambda.fa", "strain.fa.cdz"
+        "decompress", "-f", "--reference", "lambda.fa", "-o", "lambda.fa", "strain.fa.cdz"
     )
-    assert program("decompress", "-c", "-r", "copy.fa", "strain.fa.cdz").stdout == STRAIN
+    assert program("decompress", "-c", "--reference", "copy.fa", "strain.fa.cdz").stdout == STRAIN
+
+
+def test_the_reference_among_the_inputs_is_no_failure(program, reference):
+    (program.folder / "strain.fa").write_bytes(STRAIN)
+    given = "--reference", "lambda.fa"
+    passed, closing = program("compress", "-l", "fast", "--rm", *given, *program.files()).stderr.splitlines()
+    assert passed == "cdnazip: lambda.fa is passed over: it is the reference"
+    assert closing.endswith("in strain.fa.cdz; the archive needs the reference lambda.fa")
+    assert "needs the reference lambda.fa" in program("test", *given, *program.files()).stderr
+    assert "reference itself" in program.fails("compress", *given, "lambda.fa", "-o", "out")
+    assert program.files() == ["lambda.fa", "strain.fa.cdz"]
+
+
+def test_several_references_are_their_bases_end_to_end(program, reference):
+    left, right = program.folder / "left.fa", program.folder / "right.fa.gz"
+    left.write_bytes(LAMBDA[:20_000])
+    right.write_bytes(gzip.compress(fasta(LAMBDA[20_000:])))
+    given = "--reference", left, "--reference", right
+    archive = program("compress", "-l", "fast", *given, data=STRAIN).stdout
+    assert archive == cdnazip.compress(STRAIN, level="fast", reference=[left, right])
+    assert cdnazip.decompress(archive, reference=reference) == STRAIN
+    assert program("decompress", *given, data=archive).stdout == STRAIN
+    with pytest.raises(ArchiveError, match=r"left\.fa \+ right\.fa\.gz \(48,502 bases\)"):
+        cdnazip.decompress(archive, reference=(right, left))
+    with pytest.raises(InputError, match="same bases as the reference"):
+        cdnazip.compress(LAMBDA[:20_000], level="fast", reference=[left.read_bytes(), right])

@@ -24,15 +24,13 @@ class Cutter:
         self._buffer, self._filled = blank_tape(0), 0
 
     def read(self, stream: Any) -> Iterator[Array]:
-        """Take all of a binary file, and yield each block that more bytes are known to follow."""
+        """Take all of a blocking file, and yield each block that more bytes are known to follow."""
         expected = _bytes_left(stream)
         while True:
             if self._filled == len(self._buffer) - SLACK:
                 self._grow(max(self._filled + expected + 1, 4 * self._filled, _FIRST_BYTES))
             stop = min(len(self._buffer) - SLACK, self._filled + _READ_BYTES)
             count = stream.readinto(self._buffer[self._filled : stop].data)
-            if count is None:
-                raise BlockingIOError("the input is non-blocking, and has no data ready")
             if count == 0:
                 return
             self._filled, expected = self._filled + count, max(expected - count, 0)

@@ -1,4 +1,3 @@
-import re
 import sys
 from functools import partial
 from pathlib import Path
@@ -7,15 +6,20 @@ from typing import Annotated
 import typer
 
 from cdnazip.cli.cluster import Scheduler
-from cdnazip.cli.options import Files, Force, Keep, Level, Output, Quiet, Reference, Threads, ToStdout
+from cdnazip.cli.options import (
+    Files,
+    Force,
+    Keep,
+    Level,
+    Output,
+    Quiet,
+    Recursive,
+    References,
+    Threads,
+    ToStdout,
+    parse_size,
+)
 from cdnazip.errors import InputError
-
-
-def _parse_size(text: str) -> int:
-    match = re.fullmatch(r"(\d{1,20}) ?(?:([kmg])(i?))?b?", text.lower().replace(",", "").replace("_", ""))
-    if not match:
-        raise typer.BadParameter("give a number of bytes, such as 500000, 64M or 1Gi")
-    return int(match[1]) * (1024 if match[3] else 1000) ** " kmg".index(match[2] or " ")
 
 
 def command(
@@ -28,8 +32,9 @@ def command(
         bool,
         typer.Option("--rm", help="Remove each source once its archive is decoded, compared and synced."),
     ] = False,
+    recursive: Recursive = False,
     level: Level = "default",
-    reference: Reference = None,
+    references: References = None,
     seekable: Annotated[
         bool, typer.Option("--seekable", help="Use blocks small enough for a quick `extract`.")
     ] = False,
@@ -37,7 +42,7 @@ def command(
         int | None,
         typer.Option(
             metavar="BYTES",
-            parser=_parse_size,
+            parser=parse_size,
             help="The size of independent blocks, which bounds memory.  [default: 1G]",
         ),
     ] = None,
@@ -53,12 +58,14 @@ def command(
     \b
     Examples:
       cdnazip compress genome.fa
+      cdnazip compress -r genomes/
       cdnazip compress --reference k12.fa --rm strains/*.fa
     """
     from cdnazip.archive.api import compress_file
     from cdnazip.archive.sources import SUFFIX, archive_name
     from cdnazip.archive.writer import choose_block_size
     from cdnazip.cli import batch
+    from cdnazip.cli.jobs import STANDARD, plan_jobs
 
     try:
         block_size = choose_block_size(level, block_size, seekable)
@@ -71,27 +78,29 @@ def command(
             raise InputError(f"it already ends in {SUFFIX}; use -f to compress it again")
         return archive_name(source)
 
-    jobs = batch.plan_jobs(
+    jobs = plan_jobs(
         files,
         name_output,
+        of_archives=False,
+        recursive=recursive,
         output=output,
         to_stdout=to_stdout,
         force=force,
         remove=remove,
-        reference=reference,
+        references=references or (),
     )
-    if any(job.output == batch.STANDARD for job in jobs) and sys.stdout.isatty() and not force:
+    if any(job.output == STANDARD for job in jobs) and sys.stdout.isatty() and not force:
         raise InputError("compressed bytes are not written to a terminal; name a file, use -o, or redirect")
-    # A cluster may run a task twice, and then finds its own output; the plan has checked for any other.
-    action = partial(compress_file, level=level, block_size=block_size, force=force or bool(scheduler))
+    action = partial(compress_file, level=level, block_size=block_size, force=force)
     batch.run_jobs(
         jobs,
         partial(batch.verified, action) if remove else action,
         partial(batch.size_line, compressed=True),
         remove=remove,
         threads=threads,
-        reference=reference,
+        references=references or (),
         quiet=quiet,
         passes=1 + remove,
         scheduler=scheduler,
+        force=force,
     )

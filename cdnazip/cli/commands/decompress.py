@@ -4,7 +4,18 @@ from typing import Annotated
 
 import typer
 
-from cdnazip.cli.options import Files, Force, Keep, Output, Quiet, Reference, Threads, ToStdout
+from cdnazip.cli.options import (
+    Files,
+    Force,
+    Keep,
+    MaxSize,
+    Output,
+    Quiet,
+    Recursive,
+    References,
+    Threads,
+    ToStdout,
+)
 from cdnazip.errors import InputError
 
 
@@ -17,7 +28,9 @@ def command(
     remove: Annotated[
         bool, typer.Option("--rm", help="Remove each archive once its content is checked and synced.")
     ] = False,
-    reference: Reference = None,
+    recursive: Recursive = False,
+    references: References = None,
+    max_size: MaxSize = None,
     threads: Threads = None,
     quiet: Quiet = False,
 ) -> None:
@@ -31,27 +44,30 @@ def command(
     from cdnazip.archive.api import decompress_file
     from cdnazip.archive.sources import content_name
     from cdnazip.cli import batch
+    from cdnazip.cli.jobs import STANDARD, plan_jobs
 
     remove = remove and not keep
 
-    jobs = batch.plan_jobs(
+    jobs = plan_jobs(
         files,
         content_name,
+        of_archives=True,
+        recursive=recursive,
         output=output,
         to_stdout=to_stdout,
         force=force,
         remove=remove,
-        reference=reference,
+        references=references or (),
     )
-    if any(job.source == batch.STANDARD for job in jobs) and sys.stdin.isatty():
+    if any(job.source == STANDARD for job in jobs) and sys.stdin.isatty():
         raise InputError("an archive is not read from a terminal; name a file, or redirect")
-    action = partial(decompress_file, force=force, sync=remove)
+    action = partial(decompress_file, force=force, sync=remove, max_size=max_size)
     batch.run_jobs(
         jobs,
         action,
         partial(batch.size_line, compressed=False),
         remove=remove,
         threads=threads,
-        reference=reference,
+        references=references or (),
         quiet=quiet,
     )

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from cdnazip.cli.messages import report_error, say
-from cdnazip.cli.options import Force, Output, Quiet, Reference, Threads
+from cdnazip.cli.options import REFERENCE_HELP, Force, MaxSize, Output, Quiet, Threads
 from cdnazip.cli.progress import progress_bar
 from cdnazip.errors import CdnazipError
 from cdnazip.outputs import atomic_output
@@ -23,7 +23,10 @@ def command(
     ],
     output: Output = None,
     force: Force = False,
-    reference: Reference = None,
+    references: Annotated[
+        list[Path] | None, typer.Option("--reference", "-r", metavar="FILE", help=REFERENCE_HELP)
+    ] = None,
+    max_size: MaxSize = None,
     threads: Threads = None,
     quiet: Quiet = False,
 ) -> None:
@@ -40,12 +43,19 @@ def command(
     with contextlib.ExitStack() as stack:
         sink = sys.stdout.buffer
         if output and str(output) != "-":
-            inputs = filter(None, (archive, reference))
+            inputs = [archive, *(references or ())]
             sink = stack.enter_context(atomic_output(output, inputs=inputs, overwrite=force))
         source = sys.stdin.buffer if str(archive) == "-" else archive
         try:
             with progress_bar(str(archive), quiet=quiet) as progress:
-                excerpts = extract(source, regions, threads=threads, reference=reference, progress=progress)
+                excerpts = extract(
+                    source,
+                    regions,
+                    threads=threads,
+                    reference=references,
+                    max_size=max_size,
+                    progress=progress,
+                )
         except CdnazipError as error:
             report_error(error, archive)
             raise typer.Exit(1) from error

@@ -1,8 +1,15 @@
-from cdnazip.cli.options import Archives, Quiet, Reference, Threads
+from functools import partial
+
+from cdnazip.cli.options import Archives, MaxSize, Quiet, Recursive, References, Threads
 
 
 def command(
-    files: Archives, reference: Reference = None, threads: Threads = None, quiet: Quiet = False
+    files: Archives,
+    recursive: Recursive = False,
+    references: References = None,
+    max_size: MaxSize = None,
+    threads: Threads = None,
+    quiet: Quiet = False,
 ) -> None:
     """Decode archives and check them, writing nothing.
 
@@ -14,12 +21,13 @@ def command(
     """
     from cdnazip.archive.api import decompress_file
     from cdnazip.cli import batch
+    from cdnazip.cli.jobs import plan_jobs
 
     batch.run_jobs(
-        batch.plan_jobs(files, None),
-        decompress_file,
-        lambda job, report: f"{job.label}: OK, {report.content_size:,} bytes",
+        plan_jobs(files, None, of_archives=True, recursive=recursive, references=references or ()),
+        partial(decompress_file, max_size=max_size),
+        lambda job, report: f"{job.label}: OK, {report.content_size:,} bytes{batch.needs(report)}",
         threads=threads,
-        reference=reference,
+        references=references or (),
         quiet=quiet,
     )
