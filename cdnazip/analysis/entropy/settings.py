@@ -7,14 +7,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from functools import cache
 from itertools import product
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
-import numpy as np
-
-from cdnazip.engines.exact import Metric
 from cdnazip.errors import InputError
-from cdnazip.kernels.simd import Array
-from cdnazip.sequence.alphabet import LETTERS
+
+# `--help` reads the options, so numpy and the engine are imported only when a metric is made.
+if TYPE_CHECKING:
+    from cdnazip.engines.exact import Metric
+    from cdnazip.kernels.simd import Array
 
 MetricName = Literal["nucleotide-sense", "nucleotide-both", "amino-sense", "amino-both"]
 FirstStage = Literal["cv", "leave-one-out", "pairs"]  # what predicts amino acids: rows 5, 6 and 4 of Table 7
@@ -77,28 +77,36 @@ class Settings:
 
 
 @cache
-def amino_acid_of_codon() -> Array:
+def amino_acid_of_codon() -> "Array":
     """The standard genetic code, from codons 0 to 63 to amino acids 0 to 20."""
+    import numpy as np
     from Bio.Data.CodonTable import standard_dna_table
 
-    codons = map("".join, product(LETTERS.decode(), repeat=3))
+    codons = map("".join, product("ACGT", repeat=3))
     letters = [standard_dna_table.forward_table.get(codon, "*") for codon in codons]
     return np.unique(letters, return_inverse=True)[1].astype(np.uint8)
 
 
-def base_metric(settings: Settings) -> Metric:
+def base_metric(settings: Settings) -> "Metric":
     """For a text of bases. The amino metrics round a window up to whole codons."""
     unit, strands = settings.metric.split("-")
-    span, keys = (3, amino_acid_of_codon()) if unit == "amino" else (1, np.arange(4, dtype=np.uint8))
-    windows = _rising(-(-window // span) for window in settings.windows or BASE_WINDOWS)
-    return Metric(4, span, keys, strands == "both", windows)
+    span, keys = (3, amino_acid_of_codon()) if unit == "amino" else (1, range(4))
+    windows = (-(-window // span) for window in settings.windows or BASE_WINDOWS)
+    return _metric(4, span, keys, strands == "both", windows)
 
 
-def amino_acid_metric(settings: Settings) -> Metric:
+def amino_acid_metric(settings: Settings) -> "Metric":
     """For a text of amino acids."""
-    windows = _rising(settings.windows or AMINO_ACID_WINDOWS)
-    return Metric(AMINO_ACIDS, 1, np.arange(AMINO_ACIDS, dtype=np.uint8), False, windows)
+    return _metric(AMINO_ACIDS, 1, range(AMINO_ACIDS), False, settings.windows or AMINO_ACID_WINDOWS)
 
 
-def _rising(windows: Iterable[int]) -> Array:
-    return np.array(sorted(set(windows)), np.int64)
+def _metric(
+    symbols: int, span: int, keys: Sequence[int], both_strands: bool, windows: Iterable[int]
+) -> "Metric":
+    import numpy as np
+
+    from cdnazip.engines.exact import Metric
+
+    return Metric(
+        symbols, span, np.array(keys, np.uint8), both_strands, np.array(sorted(set(windows)), np.int64)
+    )
