@@ -6,6 +6,7 @@ import io
 import os
 import weakref
 from contextlib import ExitStack
+from importlib import import_module
 from typing import IO, Any
 
 from cdnazip.archive.api import ReferenceLike, load_reference
@@ -67,6 +68,7 @@ def open(
     binary.raw.name, binary.raw.mode = stream.name, mode[0] + "b"
     top = io.TextIOWrapper(binary, encoding, errors, newline) if "t" in mode else binary
     if mode[0] != "r":
+        import_module("llvmlite.binding")  # first imported at exit, it would miss its own exit handler
         _unclosed[binary.raw] = weakref.ref(top), binary if "t" in mode else binary.raw, os.getpid()
     return top
 
