@@ -22,7 +22,7 @@ from cdnazip.analysis.entropy import manifest
 from cdnazip.analysis.entropy.measure import entropy
 from cdnazip.analysis.inputs import read
 from cdnazip.analysis.words import word_codes
-from cdnazip.engines.exact.search import Library, tally
+from cdnazip.engines.exact import Library, tally
 from cdnazip.kernels.jit import kernel
 from cdnazip.kernels.simd import Array, element, popcount, u64
 from cdnazip.sequence.alphabet import reverse_complement
@@ -89,7 +89,7 @@ def levels(data: Path) -> Iterator[list[object]]:
     figures = []
     for path in sorted(data.glob("classic/*")):
         if (entry := manifest.find(path.name)) and entry.published.cdna_compress:
-            ours = (entropy(path, level=level).bits_per_base for level in ("exact", "default"))
+            ours = (entropy(path, "compress", level=level).bits_per_base for level in ("exact", "default"))
             figures.append([entry.published.cdna_compress, *ours])
             yield [entry.locus, f"{figures[-1][0]:.2f}", *figures[-1][1:]]
     yield ["plain mean", *np.mean(figures, axis=0).tolist()]

@@ -16,10 +16,9 @@ from bench.markdown import print_table
 from cdnazip.analysis.entropy.estimates import equal_parts, library_of
 from cdnazip.analysis.entropy.measure import entropy
 from cdnazip.analysis.entropy.offline import code_lengths, em_iterations, gather_evidence, sample_positions
+from cdnazip.analysis.entropy.settings import MetricName, Settings, base_metric
 from cdnazip.analysis.inputs import read
 from cdnazip.analysis.plotting import figure_saved
-from cdnazip.engines.exact.metrics import base_metric
-from cdnazip.engines.exact.settings import MetricName, Settings
 from cdnazip.kernels.simd import Array
 from cdnazip.sequence.alphabet import Bases
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from cdnazip.engines.exact import settings
+from cdnazip.analysis.entropy import settings
 
 SequenceFile = Annotated[
     Path,
@@ -15,10 +15,12 @@ SequenceFile = Annotated[
         help="Bare sequence, FASTA, FASTQ, GenBank or EMBL, maybe compressed; - is standard input.",
     ),
 ]
-Given = Annotated[Path | None, typer.Option(metavar="FILE", help="Learn from this sequence first.")]
+Given = Annotated[
+    list[Path] | None, typer.Option(metavar="FILE", help="Learn from this sequence first. Repeat for more.")
+]
 
 Windows = Annotated[
-    str | None,
+    list[str] | None,
     typer.Option(
         metavar="W,W,...",
         help="Context lengths of cv, segments, two-stage, and online at level exact.  "
@@ -47,10 +49,10 @@ def words(values: Iterable[str]) -> list[str]:
     return [word for value in values for word in value.replace(",", " ").split()]
 
 
-def numbers(option: str, values: str | list[str] | None) -> list[int] | None:
-    if values is None:
+def numbers(option: str, values: list[str] | None) -> list[int] | None:
+    if not values:
         return None
     try:
-        return [int(word) for word in words([values] if isinstance(values, str) else values)]
+        return [int(word) for word in words(values)]
     except ValueError:
         raise typer.BadParameter("give whole numbers with commas between", param_hint=option) from None

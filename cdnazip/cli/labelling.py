@@ -91,7 +91,7 @@ class ClassOptions(NamedTuple):
             classes.setdefault(name, []).append(source)
         if not classes:
             raise typer.BadParameter("no classes are given: use --class NAME=FILE or --classes")
-        return classes
+        return labelled.by_class(classes, None)
 
     def _listed(self) -> dict[str, list[Path]]:
         from cdnazip.analysis.classify.labelled import from_folder

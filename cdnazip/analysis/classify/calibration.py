@@ -6,6 +6,7 @@ a scale is fitted by likelihood and, for two classes, a threshold that makes the
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,24 @@ _MOST_WINDOW_BASES = 1 << 22  # of all classes at one length
 _LONGEST_PIECE = 4000
 _HELD_OUT = 4  # one piece in this many
 _LOG_SCALE_RANGE = (-14.0, 6.0)
+_MOST_SHIFT = 1e6  # bits a base; the parity masks' weights add up to a hundredth of this at most
+
+
+class Stored(NamedTuple):
+    """What an array of a model's file must be."""
+
+    dtype: type
+    shape: tuple[int, ...]
+    least: float
+    most: float
+
+    def checked(self, arrays: Mapping[str, np.ndarray], name: str) -> np.ndarray:
+        array = arrays.get(name)
+        if array is None or array.dtype != self.dtype or array.shape != self.shape or not array.size:
+            raise ArchiveError(f"the model is damaged: its array {name!r} is missing or malformed")
+        if not self.least <= array.min() <= array.max() <= self.most:  # NaN fails too
+            raise ArchiveError(f"the model is damaged: its array {name!r} is out of range")
+        return array
 
 
 def train_calibrated(
@@ -76,22 +95,21 @@ def calibrated(arrays: Mapping[str, np.ndarray], costs: Costs, offsets: Offsets)
     return np.maximum(costs.min(axis=1, keepdims=True), 0) + margins * scales[:, None]
 
 
-def check_arrays(
-    arrays: Mapping[str, np.ndarray], class_count: int, own: Mapping[str, tuple[type, tuple[int, ...]]]
-) -> None:
-    """Refuse stored arrays unless they are the calibration's and `own`, by name, dtype and shape."""
+def check_arrays(arrays: Mapping[str, np.ndarray], class_count: int, own: Mapping[str, Stored]) -> None:
+    """Refuse stored arrays unless they are the calibration's and `own`, by name, dtype, shape and range.
+
+    Within the ranges, which hold all that training gives, no cost can overflow.
+    """
     count = np.size(arrays.get("lengths", ()))
     expected = {
-        "lengths": (np.float64, (count,)),
-        "scales": (np.float64, (count,)),
-        "shifts": (np.float64, (count, class_count)),
+        "lengths": Stored(np.float64, (count,), 1, _WINDOW_LENGTHS[-1]),
+        "scales": Stored(np.float64, (count,), *(2.0**each for each in _LOG_SCALE_RANGE)),
+        "shifts": Stored(np.float64, (count, class_count), -_MOST_SHIFT, _MOST_SHIFT),
         **own,
     }
-    for name, (dtype, shape) in expected.items():
-        array = arrays.get(name)
-        if array is None or array.dtype != dtype or array.shape != shape or not np.isfinite(array).all():
-            raise ArchiveError(f"the model is damaged: its array {name!r} is missing or malformed")
-    if not count or (np.diff(arrays["lengths"], prepend=0) <= 0).any() or (arrays["scales"] <= 0).any():
+    for name, stored in expected.items():
+        stored.checked(arrays, name)
+    if (np.diff(arrays["lengths"]) < 1).any():
         raise ArchiveError("the model is damaged: its calibration is out of range")
 
 

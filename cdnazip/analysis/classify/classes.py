@@ -2,9 +2,9 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -12,13 +12,13 @@ from cdnazip.analysis.classify import hexamer, parity
 from cdnazip.analysis.classify.calibration import Arrays
 from cdnazip.analysis.classify.scoring import stored
 from cdnazip.analysis.classify.scoring.scorer import CodeLengths, Scorer, code_lengths
+from cdnazip.analysis.classify.spelling import Label
 from cdnazip.errors import InputError
 from cdnazip.executors import Executor
+from cdnazip.progress import Progress
 from cdnazip.sequence.records import Offsets, Text
 
 Method = Literal["compress", "parity", "hexamer"]
-Label: TypeAlias = Any  # a str or a number
-Progress = Callable[[int], object]
 
 UNCLASSIFIED = "unclassified"
 MOST_CLASSES = 10_000

@@ -10,19 +10,20 @@ from numpy.typing import NDArray
 from cdnazip.analysis.classify.classes import (
     UNCLASSIFIED,
     Classes,
-    Label,
     Method,
-    Progress,
     learn,
     score_batches,
 )
 from cdnazip.analysis.classify.labelled import by_class, read_class
 from cdnazip.analysis.classify.modelfile import load_classes, save_classes
 from cdnazip.analysis.classify.posteriors import NONE, Calls, complete_priors, decide
-from cdnazip.analysis.inputs import Source, read_batches
+from cdnazip.analysis.classify.spelling import Label, canonical
+from cdnazip.analysis.inputs import Source
+from cdnazip.analysis.samples import sample_batches
 from cdnazip.errors import InputError
 from cdnazip.executors import open_executor
 from cdnazip.outputs import StrPath
+from cdnazip.progress import Progress
 from cdnazip.sequence.records import Records, Text
 
 _PARAMETERS = ("method", "priors", "closed", "threads", "scheduler")
@@ -110,7 +111,7 @@ class Classifier:
         waiting: deque[Records] = deque()
 
         def texts() -> Iterator[Text]:
-            for batch in read_batches(queries, batch_size=classes.batch_size):
+            for batch in sample_batches(queries, classes.batch_size):
                 waiting.append(batch)
                 yield batch.bases, batch.offsets
 
@@ -141,7 +142,8 @@ class Classifier:
         predicted, labels = self.predict(X).tolist(), list(y)
         if len(labels) != len(predicted):
             raise InputError(f"there are {len(predicted):,} records but {len(labels):,} labels")
-        return float(np.mean([call == label for call, label in zip(predicted, labels, strict=True)]))
+        pairs = zip(predicted, labels, strict=True)
+        return float(np.mean([canonical(call) == canonical(label) for call, label in pairs]))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _PARAMETERS}

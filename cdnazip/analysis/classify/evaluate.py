@@ -1,6 +1,6 @@
 """Cross-validation of a classifier on labelled sequences."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -8,14 +8,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cdnazip.analysis.classify.classes import UNCLASSIFIED, Label, Method, learn, score_batches
+from cdnazip.analysis.classify.classes import UNCLASSIFIED, Method, learn, score_batches
 from cdnazip.analysis.classify.labelled import by_class, read_class
 from cdnazip.analysis.classify.posteriors import NONE, complete_priors, decide
+from cdnazip.analysis.classify.spelling import Label
 from cdnazip.analysis.inputs import Source
 from cdnazip.analysis.plotting import figure_saved, plain
 from cdnazip.errors import InputError
 from cdnazip.executors import LocalExecutor
 from cdnazip.outputs import StrPath
+from cdnazip.progress import Progress
 from cdnazip.sequence.records import Offsets, Records, Text, cut_pieces, take_pieces
 
 _BANDS = (0.0, 0.5, 0.7, 0.9, 0.99, 1.0)
@@ -90,7 +92,7 @@ def evaluate(
     closed: bool = False,
     seed: int = 0,
     threads: int | None = None,
-    progress: Callable[[float], object] | None = None,
+    progress: Progress | None = None,
 ) -> Evaluation:
     """Classify each record, or each `fragment` bases of it, by classes learned without that record.
 

@@ -7,7 +7,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from cdnazip.analysis.classify.calibration import Arrays, Costs, calibrated, check_arrays, train_calibrated
+from cdnazip.analysis.classify.calibration import (
+    Arrays,
+    Costs,
+    Stored,
+    calibrated,
+    check_arrays,
+    train_calibrated,
+)
 from cdnazip.analysis.words import checked_text, word_table
 from cdnazip.kernels.jit import kernel
 from cdnazip.kernels.simd import Array
@@ -16,6 +23,7 @@ from cdnazip.sequence.records import Offsets, Text
 
 _LENGTH = 6
 _WORDS = 4**_LENGTH
+_MOST_WORD_BITS = 64  # of a word that is seen once in as many as can be counted
 
 
 def train(classes: Sequence[Sequence[Bases]]) -> Arrays:
@@ -30,7 +38,9 @@ def score(arrays: Mapping[str, np.ndarray], bases: Bases, offsets: Offsets) -> C
 
 def validate(arrays: Mapping[str, np.ndarray], class_count: int) -> None:
     """Raise `ArchiveError` unless `score` can use these arrays, which came from a file."""
-    check_arrays(arrays, class_count, {"bits": (np.float64, (_WORDS, class_count))})
+    check_arrays(
+        arrays, class_count, {"bits": Stored(np.float64, (_WORDS, class_count), 0, _MOST_WORD_BITS / _LENGTH)}
+    )
 
 
 def _fit(texts: list[Text]) -> Arrays:

@@ -1,51 +1,42 @@
 """The ways to say which sequences are in which class. Each gives a mapping of labels to sources."""
 
 import csv
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from cdnazip.analysis.classify.classes import Label, check_labels
+from cdnazip.analysis.classify.classes import check_labels
+from cdnazip.analysis.classify.spelling import Label, canonical, class_names
 from cdnazip.analysis.inputs import Source, each_source, read
+from cdnazip.analysis.samples import bare_name, folder_entries, sample_batches
 from cdnazip.errors import InputError
 from cdnazip.outputs import StrPath
-from cdnazip.sequence.records import Records
+from cdnazip.sequence.records import Records, join
 
-_SUFFIXES = re.compile(
-    r"(?<=.)(\.(fa|fas|fasta|fna|ffn|fsa|mfa|fq|fastq|gb|gbk|gbff|genbank|embl|seq|txt))?"
-    r"(\.(gz|bgz|bz2|xz|zst|cdz))*$",
-    re.IGNORECASE,
-)
-_COMPANION_FILES = (".fai", ".gzi", ".dict", ".md5", ".cdm", ".gff", ".gff3")
 _LABEL_HEADINGS = ("class", "label")
 _NAME_COLUMNS = 3  # the names are in one of the first so many
-
-
-def bare_name(path: StrPath) -> str:
-    """A file's name without the endings that tell its format."""
-    return _SUFFIXES.sub("", Path(path).name, count=1)
+_log = logging.getLogger("cdnazip")
 
 
 def by_class(sources: Source, labels: Iterable[Label] | None) -> dict[Label, Source]:
     """In sorted order. A label goes with each source or else each record, or `sources` is a mapping."""
-    grouped: dict[Label, Any] = defaultdict(list)
     if isinstance(sources, Mapping) != (labels is None):
         raise InputError("give sequences and their labels, or one mapping of labels to sequences")
-    if labels is None:
-        grouped = {_plain(label): source for label, source in sources.items()}
-    else:
-        items, labels = each_source(sources), [_plain(label) for label in labels]
-        if len(items) != len(labels):
-            items = list(read(items))
-        if len(items) != len(labels):
-            raise InputError(f"there are {len(items):,} records but {len(labels):,} labels")
-        for item, label in zip(items, labels, strict=True):
-            grouped[label].append(item)
-    check_labels(list(grouped))
+    own_labels = [_plain(label) for label in (sources if labels is None else labels)]
+    items = list(sources.values()) if labels is None else each_source(sources)
+    if len(items) != len(own_labels):
+        items = list(read(items))
+    if len(items) != len(own_labels):
+        raise InputError(f"there are {len(items):,} records but {len(own_labels):,} labels")
+    names = class_names(own_labels)
+    grouped: dict[Label, list[Source]] = defaultdict(list)
+    check_labels(list(dict.fromkeys(names.values())))
+    for item, label in zip(items, own_labels, strict=True):
+        grouped[names[label]] += each_source(item) if labels is None else [item]
     return {label: grouped[label] for label in sorted(grouped)}
 
 
@@ -55,7 +46,7 @@ def _plain(label: Label) -> Label:
 
 def read_class(label: Label, source: Source) -> Records:
     try:
-        return read(source)
+        return read(join(list(sample_batches(source))))
     except InputError as cause:
         raise InputError(f"class {label}: {cause}") from cause
 
@@ -63,19 +54,16 @@ def read_class(label: Label, source: Source) -> Records:
 def from_folder(folder: StrPath) -> dict[str, list[Path]]:
     """Each file is a class of its name, and so is each folder of files."""
     classes: dict[str, list[Path]] = defaultdict(list)
-    for path in _visible(Path(folder)):
-        classes[path.name if path.is_dir() else bare_name(path)] += (
-            _visible(path) if path.is_dir() else [path]
-        )
+    for path in folder_entries(folder):
+        if not path.is_dir():
+            classes[bare_name(path)].append(path)
+        elif files := folder_entries(path):
+            classes[path.name] += files
+        else:
+            _log.warning("%s holds no sequence files, and is passed over", path)
     if not classes:
         raise InputError(f"{folder} holds no sequence files")
     return dict(classes)
-
-
-def _visible(folder: Path) -> list[Path]:
-    return sorted(
-        p for p in folder.iterdir() if not p.name.startswith(".") and p.suffix not in _COMPANION_FILES
-    )
 
 
 def from_regions(source: Source, annotation: StrPath | None = None) -> dict[str, Records]:
@@ -123,7 +111,7 @@ def labels_from_table(records: Records, path: StrPath) -> list[str]:
         if column is None and len(cells) > 1:
             raise InputError(f"{path} has more than two columns for {name!r}: head the labels' with 'class'")
         label = "".join(cells if column is None else cells[column - 1 : column])
-        if table.setdefault(name, label) != label:
+        if canonical(table.setdefault(name, label)) != canonical(label):
             raise InputError(f"{path} labels {name!r} both {table[name]!r} and {label!r}")
     labels = [table.get(h) or table.get(n, "") for n, h in zip(records.names, records.headers, strict=True)]
     if "" in labels:

@@ -60,6 +60,8 @@ def load_classes(path: StrPath) -> Classes:
         method, labels = header["method"], header["classes"]
         if method not in METHODS:
             raise ArchiveError(f"its method, {method!r}, is unknown: upgrade cdnazip to read it")
+        if version < 1 or not isinstance(labels, list):
+            raise ValueError("no release wrote this")
         check_labels(labels)
         arrays = _read_arrays(header["arrays"], body[header_size:])
         METHODS[method].validate(arrays, len(labels))
@@ -77,6 +79,6 @@ def _read_arrays(listed: Any, data: memoryview) -> Arrays:
         stored = np.frombuffer(data, "<" + each["type"], math.prod(shape), at)
         arrays[each["name"]] = np.require(stored.reshape(shape), dtype, "A")
         at += stored.nbytes
-    if at != len(data):
-        raise ValueError("bytes are left over")
+    if at != len(data) or len(arrays) != len(listed):
+        raise ValueError("bytes are left over, or a name is repeated")
     return arrays

@@ -16,7 +16,14 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from cdnazip.analysis.classify.calibration import Arrays, Costs, calibrated, check_arrays, train_calibrated
+from cdnazip.analysis.classify.calibration import (
+    Arrays,
+    Costs,
+    Stored,
+    calibrated,
+    check_arrays,
+    train_calibrated,
+)
 from cdnazip.analysis.words import checked_text
 from cdnazip.errors import ArchiveError
 from cdnazip.kernels.jit import aligned_zeros, kernel
@@ -56,10 +63,13 @@ def score(arrays: Mapping[str, np.ndarray], bases: Bases, offsets: Offsets) -> C
 def validate(arrays: Mapping[str, np.ndarray], class_count: int) -> None:
     """Raise `ArchiveError` unless `score` can use these arrays, which came from a file."""
     count = np.size(arrays.get("masks", ()))
-    own = {"masks": (np.int64, (count,)), "means": (np.float64, (count, class_count))}
+    own = {
+        "masks": Stored(np.int64, (count,), 1, 2**SPAN_BITS - 1),
+        "means": Stored(np.float64, (count, class_count), -1, 1),
+    }
     check_arrays(arrays, class_count, own)
     masks = arrays["masks"]
-    if not count or (masks >> SPAN_BITS).any() or not (masks & 3).all() or _sizes(masks).max() > MOST_BITS:
+    if count > _MOST_KEPT or not (masks & 3).all() or _sizes(masks).max() > MOST_BITS:
         raise ArchiveError("the model is damaged: a parity mask is out of range")
 
 

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cdnazip.analysis.classify.classes import UNCLASSIFIED, Label
+from cdnazip.analysis.classify.classes import UNCLASSIFIED
 from cdnazip.analysis.classify.scoring.scorer import CodeLengths
+from cdnazip.analysis.classify.spelling import Label, canonical
 from cdnazip.errors import InputError
 from cdnazip.kernels.simd import Array
 
@@ -45,7 +46,10 @@ class Calls(NamedTuple):
 
 def complete_priors(labels: Sequence[Label], given: Mapping[Label, float] | None, closed: bool) -> Priors:
     """Classes without a prior share what the others leave. If all have one, they are only proportions."""
-    chosen = dict(given or {})
+    named = {canonical(label): label for label in labels} | {label: label for label in labels}
+    chosen = {named.get(label, named.get(canonical(label), label)): p for label, p in (given or {}).items()}
+    if len(chosen) < len(given or {}):
+        raise InputError("a class has two priors, under two encodings of its name")
     for label, prior in chosen.items():
         if label != UNCLASSIFIED and label not in labels:
             known = ", ".join(map(str, labels[:10])) + ", ..." * (len(labels) > 10)

@@ -1,22 +1,23 @@
 """Normalised compression distances between sequences."""
 
+import logging
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cdnazip.analysis.classify.labelled import bare_name
 from cdnazip.analysis.distance import trees
-from cdnazip.analysis.entropy.estimators import Estimator, check_seeded_length
-from cdnazip.analysis.inputs import Source, each_source, is_path, read
-from cdnazip.engines.exact.settings import check_quadratic_length
+from cdnazip.analysis.entropy.estimators import Estimator, check_length
+from cdnazip.analysis.inputs import Source, each_source, is_path
+from cdnazip.analysis.samples import bare_name, read_sample
 from cdnazip.errors import InputError
 from cdnazip.executors import open_executor
-from cdnazip.levels import Level
+from cdnazip.levels import Level, recipe_id
 from cdnazip.outputs import StrPath
+from cdnazip.progress import Progress
 from cdnazip.sequence.alphabet import Bases
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 MOST_SEQUENCES = 5_000
 _TASK_BASES = 1 << 19  # short sequences go several to a task
 _SET_UP_BASES = 5_000  # what starting the model costs
+_log = logging.getLogger("cdnazip")
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +60,7 @@ def distance(
     level: Level = "default",
     threads: int | None = None,
     scheduler: str | None = None,
-    progress: Callable[[float], object] | None = None,
+    progress: Progress | None = None,
 ) -> Distances:
     """Between the sources, which may be a mapping from names, or between the records of a single one.
 
@@ -68,9 +70,7 @@ def distance(
     names, sequences = named_sequences(sources, per_record)
     sizes = np.array([len(bases) for bases in sequences])
     second, longest = (sequences[each] for each in np.argsort(sizes)[-2:])
-    check_seeded_length(longest, second)
-    if level == "exact":
-        check_quadratic_length(len(longest), second)
+    check_length(recipe_id(level), longest, second)
 
     def tasks() -> Iterator[tuple[int, list[int]]]:
         for coded, size in enumerate(sizes):
@@ -95,7 +95,7 @@ def _measure(task: tuple[int, list[int]], sequences: list[Bases], estimator: Est
     coded, givens = task
     bases = sequences[coded]
     references = (None if given == coded else sequences[given] for given in givens)
-    return [estimator(bases, reference, 1, lambda share: None)[0] * len(bases) for reference in references]
+    return [estimator(bases, each, 1, lambda share: None).bits_per_base * len(bases) for each in references]
 
 
 def named_sequences(sources: Source, per_record: bool) -> tuple[list[str], list[Bases]]:
@@ -105,17 +105,21 @@ def named_sequences(sources: Source, per_record: bool) -> tuple[list[str], list[
     names: list[str] = []
     sequences: list[Bases] = []
     for name, source in named:
-        records = read(source)
+        records = read_sample(source, among_several=len(named) > 1)
+        if isinstance(records, str):
+            continue
         is_split = per_record or len(named) == 1
         if max(len(named), len(names) + len(records) * is_split) > MOST_SEQUENCES:
             raise InputError(f"every pair is compressed, so at most {MOST_SEQUENCES:,} sequences are taken")
         if is_split:
-            if not (sizes := np.diff(records.offsets)).all():
-                raise InputError(
-                    f"{records.source}: the record {records.names[sizes.argmin()]!r} has no bases"
-                )
-            names += records.names
-            sequences += [record.bases for record in records]
+            for record in records:
+                if len(record.bases):
+                    names.append(record.name)
+                    sequences.append(record.bases)
+                else:
+                    _log.warning(
+                        "%s: the record %r has no bases, and is passed over", records.source, record.name
+                    )
         else:
             own_name = bare_name(records.source) if is_path(source) else records.names[0]
             names.append(own_name if name is None else str(name))

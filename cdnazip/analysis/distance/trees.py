@@ -1,4 +1,4 @@
-"""Trees from distances, built, written and drawn by Biopython."""
+"""Trees from distances. Biopython joins, writes and draws them."""
 
 import io
 from typing import TYPE_CHECKING
@@ -11,7 +11,7 @@ from cdnazip.errors import InputError
 from cdnazip.outputs import StrPath
 
 if TYPE_CHECKING:
-    from Bio.Phylo.BaseTree import Tree
+    from Bio.Phylo.BaseTree import Clade, Tree
 
 _MOST_INCHES = 200
 
@@ -29,13 +29,51 @@ def join_neighbours(names: list[str], matrix: NDArray[np.float64]) -> "Tree":
             clade.name = name and "".join(each if each.isprintable() else "?" for each in name)
             clade.branch_length = max(clade.branch_length or 0.0, 0.0)
         if len(names) > 2 and tree.total_branch_length():
-            tree.root_at_midpoint()
+            _root_at_midpoint(tree)
         tree.ladderize()
     except RecursionError as error:
         raise InputError(
             "this tree is too deep to build here: give the PHYLIP matrix to a tree program"
         ) from error
     return tree
+
+
+def _root_at_midpoint(tree: "Tree") -> None:
+    """Halfway between the two farthest leaves. Biopython's own method can count a branch twice."""
+    from Bio.Phylo.BaseTree import Clade
+
+    branches: dict[Clade, dict[Clade, float]] = {clade: {} for clade in tree.find_clades()}
+    for parent in branches:
+        for child in parent.clades:
+            branches[parent][child] = branches[child][parent] = child.branch_length
+
+    def seen_from(origin: "Clade") -> tuple[dict["Clade", float], dict["Clade", "Clade"]]:
+        """Each node's distance from `origin`, and its neighbour on the way there."""
+        depths, parents, waiting = {origin: 0.0}, {}, [origin]
+        for node in waiting:
+            for neighbour, length in branches[node].items():
+                if neighbour not in depths:
+                    depths[neighbour], parents[neighbour] = depths[node] + length, node
+                    waiting.append(neighbour)
+        return depths, parents
+
+    # The leaf farthest from any node is one end of a longest path.
+    leaves = tree.get_terminals()
+    depths, parents = seen_from(max(leaves, key=seen_from(tree.root)[0].__getitem__))
+    far = max(leaves, key=depths.__getitem__)
+    middle = depths[far] / 2
+    while depths[parents[far]] > middle:
+        far = parents[far]
+    near, root = parents[far], Clade(0.0)
+    del branches[near][far], branches[far][near]
+    branches[root] = {near: middle - depths[near], far: depths[far] - middle}
+
+    for node in branches:
+        node.clades = []
+    for node, parent in seen_from(root)[1].items():
+        node.branch_length = branches[parent][node]
+        parent.clades.append(node)
+    tree.root, tree.rooted = root, True
 
 
 def newick(tree: "Tree") -> str:

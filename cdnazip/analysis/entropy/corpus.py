@@ -1,7 +1,7 @@
 """The paper's Table 2 and Figure 2, for any folder of sequences."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,14 +13,15 @@ from cdnazip.analysis.entropy.manifest import Published
 from cdnazip.analysis.entropy.measure import Task, choose_estimators, run_tasks
 from cdnazip.analysis.inputs import read
 from cdnazip.analysis.plotting import figure_saved, plain
+from cdnazip.analysis.samples import folder_entries
 from cdnazip.errors import InputError
 from cdnazip.levels import Level
 from cdnazip.outputs import StrPath
+from cdnazip.progress import Progress
 from cdnazip.sequence.alphabet import Bases
 from cdnazip.sequence.annotations import Regions, select
 from cdnazip.sequence.records import Records
 
-_NOT_SEQUENCE = {".md", ".tsv", ".csv", ".json", ".gff", ".gff3", ".gtf", ".fai", ".png", ".svg", ".pdf"}
 _OTHER = "Not in the paper"
 _REGIONS: tuple[Regions, ...] = ("coding", "noncoding")
 _MOST_PLOTTED = 60
@@ -48,10 +49,7 @@ class Row(NamedTuple):
 
 
 def corpus_files(folder: StrPath) -> list[Path]:
-    paths = sorted(
-        path for path in Path(folder).iterdir() if path.is_file() and not path.name.startswith(".")
-    )
-    return [path for path in paths if path.suffix.lower() not in _NOT_SEQUENCE]
+    return [path for path in folder_entries(folder) if path.is_file()]
 
 
 def run_corpus(
@@ -60,7 +58,7 @@ def run_corpus(
     level: Level = "default",
     threads: int | None = None,
     scheduler: str | None = None,
-    progress: Callable[[float], object] | None = None,
+    progress: Progress | None = None,
     **settings: Any,
 ) -> list[Row]:
     """A row for each file, then its group's rows. `progress` is told how many more files are done."""

@@ -4,6 +4,7 @@ import http.client
 import io
 import threading
 import time
+import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -51,9 +52,9 @@ def fetch_corpus(
         path, paper_bases = Path(folder, f"{entry.locus}.gb"), entry.published.bases
         try:
             if path.exists():
-                status, records = "present", read(path)
+                status, records = "present", _already_there(path, entry)
             else:
-                status, records = "fetched", _save(_efetch(url, entry.accession, email), path)
+                status, records = "fetched", _download(url, entry, email, path)
         except (_RecordError, InputError) as error:
             yield Fetched(entry.locus, entry.accession, "failed", None, paper_bases, str(error))
             continue
@@ -72,31 +73,64 @@ def _entry(name: str) -> manifest.Entry:
     )
 
 
-def _save(answer: bytes, path: Path) -> Records:
-    # A server may report an error, or stop early, under status 200.
-    if not (answer.lstrip().startswith(b"LOCUS") and answer.rstrip().endswith(b"\n//")):
-        raise _RecordError(f"the answer is no whole GenBank record: {answer[:60]!r}")
-    records = read(io.BytesIO(answer))
-    with atomic_output(path, overwrite=False) as stream:
-        stream.write(answer)
-    return records
+def _already_there(path: Path, entry: manifest.Entry) -> Records:
+    try:
+        return _checked(path.read_bytes(), entry)
+    except _RecordError as error:
+        raise _RecordError(f"remove {path} to fetch it again: {error}") from error
 
 
-def _efetch(url: str, accession: str, email: str | None) -> bytes:
-    query = {"db": "nuccore", "id": accession, "rettype": "gbwithparts", "retmode": "text", "tool": "cdnazip"}
-    address = f"{url.rstrip('/')}/efetch.fcgi?{urlencode(query | ({'email': email} if email else {}))}"
+def _download(url: str, entry: manifest.Entry, email: str | None, path: Path) -> Records:
+    query = {"db": "nuccore", "id": entry.accession, "rettype": "gbwithparts", "retmode": "text"}
+    query |= {"tool": "cdnazip"} | ({"email": email} if email else {})
+    address = f"{url.rstrip('/')}/efetch.fcgi?{urlencode(query)}"
+    failure: CdnazipError
     for delay in (0.0, *_RETRY_SECONDS):
         time.sleep(delay)
         try:
-            return _get(address)
+            records = _checked(answer := _get(address), entry)
+        except _RecordError as error:  # a server may report an error, or stop early, under status 200
+            failure = error
+        except http.client.IncompleteRead:
+            failure = _RecordError("the answer was cut short")
         except HTTPError as error:
-            failure: CdnazipError = _RecordError(f"the server answered {error.code} {error.reason}")
+            failure = _RecordError(f"the server answered {error.code} {error.reason}")
             error.close()
-            if error.code != 429 and error.code < 500:
+            if error.code not in (408, 429) and error.code < 500:
                 break
         except (OSError, http.client.HTTPException) as error:
             failure = CdnazipError(f"no answer from {url}: {getattr(error, 'reason', error)}")
+        else:
+            with atomic_output(path, overwrite=False) as stream:
+                stream.write(answer)
+            return records
     raise failure
+
+
+def _checked(text: bytes, entry: manifest.Entry) -> Records:
+    """`text` as records, if it is one whole GenBank record, and the one of `entry`."""
+    from Bio import BiopythonParserWarning, GenBank
+
+    if not text.rstrip().endswith(b"\n//"):
+        raise _RecordError(f"this is no whole GenBank record: {text[:60]!r}")
+    try:
+        with warnings.catch_warnings(action="ignore", category=BiopythonParserWarning):
+            record = GenBank.read(io.TextIOWrapper(io.BytesIO(text), "utf-8-sig", "replace"))
+        records, stated = read(io.BytesIO(text)), int(record.size)
+    except Exception as error:  # Biopython's parser raises errors of many classes, assertions among them
+        raise _RecordError(f"this is not one GenBank record: {' '.join(str(error).split())}") from error
+    if records.lengths.sum() != stated:
+        raise _RecordError(f"the record has {records.lengths.sum():,} of its {stated:,} bases")
+    names = [record.locus, *record.accession]
+    if not any(manifest.find(name) == entry or _in_range(entry.accession, name) for name in names):
+        raise _RecordError(f"this is the record {' '.join(dict.fromkeys(names[:2]))}, not {entry.accession}")
+    return records
+
+
+def _in_range(accession: str, listed: str) -> bool:
+    """A record lists those that were merged into it, and a run of them as J00093-J00096."""
+    first, _, last = listed.partition("-")
+    return len(first) == len(accession) == len(last) and first <= accession <= last
 
 
 def _get(address: str) -> bytes:

@@ -1,26 +1,26 @@
-"""The paper's offline estimates. Each divides the text into trials: learn from these spans, predict that."""
+"""The paper's offline estimates. Each divides the text into trials: learn from these spans, predict that.
 
-from collections.abc import Callable, Sequence
+`progress` is told what further fraction of the work is done.
+"""
+
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from cdnazip.analysis.entropy.offline import (
-    Progress,
     Span,
     code_lengths,
     gather_evidence,
     sample_positions,
     train,
 )
-from cdnazip.engines.exact.metrics import Metric
-from cdnazip.engines.exact.search import Library, full_library
-from cdnazip.engines.exact.settings import MAX_QUADRATIC_BASES, MAX_SAMPLED_BASES, LengthError, Settings
+from cdnazip.analysis.entropy.settings import MAX_SAMPLED_BASES, Settings
+from cdnazip.engines.exact import MAX_QUADRATIC_BASES, LengthError, Library, Metric, full_library
 from cdnazip.executors import LocalExecutor
 from cdnazip.kernels.simd import Array
-
-Share = Callable[[float], object]  # told what further fraction of the work is done
+from cdnazip.progress import Progress
 
 _BATCH = 2048  # test positions whose evidence is held at once
 
@@ -48,7 +48,7 @@ def cross_validate(
     *,
     given: Array | None = None,
     threads: int | None = None,
-    progress: Share | None = None,
+    progress: Progress | None = None,
 ) -> Estimate:
     """Each fold is predicted from the others; with `given`, the whole text is predicted from that alone."""
     if given is None:
@@ -66,7 +66,7 @@ def code_in_segments(
     *,
     given: Array | None = None,
     threads: int | None = None,
-    progress: Share | None = None,
+    progress: Progress | None = None,
 ) -> Estimate:
     """The paper's CDNA-compress: each segment is predicted from `given` and the segments before it."""
     library = library_of(metric, text, given)
@@ -81,7 +81,7 @@ def leave_one_out(
     settings: Settings,
     *,
     threads: int | None = None,
-    progress: Share | None = None,
+    progress: Progress | None = None,
 ) -> Estimate:
     """The paper's maximal cross-validation: a position is predicted from all the rest."""
     whole = (0, len(text))
@@ -95,7 +95,7 @@ def leave_one_out_code_lengths(
     *,
     given: Array | None = None,
     threads: int | None = None,
-    progress: Share | None = None,
+    progress: Progress | None = None,
 ) -> Array:
     """The bits of every position, predicted from `given` and all the rest."""
     library = library_of(metric, text, given, MAX_QUADRATIC_BASES)
@@ -118,7 +118,7 @@ def library_of(
     return full_library(metric, np.concatenate(parts))
 
 
-def _as_share(progress: Share | None, searches: int) -> Progress | None:
+def _as_share(progress: Progress | None, searches: int) -> Progress | None:
     return None if progress is None else lambda count: progress(count / searches)
 
 
@@ -142,7 +142,7 @@ def _train_and_test(
 
 
 def _run(
-    library: Library, trials: list[Trial], settings: Settings, threads: int | None, progress: Share | None
+    library: Library, trials: list[Trial], settings: Settings, threads: int | None, progress: Progress | None
 ) -> Estimate:
     random, tests_each = np.random.default_rng(settings.seed), -(-settings.test_samples // len(trials))
     plans = [

@@ -1,6 +1,5 @@
 """The paper's Table 1: how many near matches there are, against chance, and how well they predict."""
 
-from collections.abc import Callable
 from math import comb
 from typing import NamedTuple
 
@@ -8,13 +7,13 @@ import numpy as np
 
 from cdnazip.analysis.entropy.estimates import library_of
 from cdnazip.analysis.entropy.offline import sample_positions
+from cdnazip.analysis.entropy.settings import Settings, base_metric
 from cdnazip.analysis.inputs import Source, read
-from cdnazip.engines.exact.metrics import base_metric
-from cdnazip.engines.exact.search import tally
-from cdnazip.engines.exact.settings import LengthError, Settings
+from cdnazip.engines.exact import LengthError, tally
 from cdnazip.executors import LocalExecutor
 from cdnazip.kernels.simd import Array
 from cdnazip.outputs import StrPath
+from cdnazip.progress import Progress
 from cdnazip.sequence.annotations import Regions
 
 _PARTS = 8
@@ -39,7 +38,7 @@ def matches(
     regions: Regions = "all",
     annotation: StrPath | None = None,
     threads: int | None = None,
-    progress: Callable[[float], object] | None = None,
+    progress: Progress | None = None,
 ) -> list[Matches]:
     """Contexts from the first eighth, at most `samples` of them, against all those in the rest."""
     settings = Settings(

@@ -1,24 +1,27 @@
 """Entropy estimates, in bits for each base. docs/entropy.md says which answers which question."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from cdnazip.analysis.entropy.estimators import Estimator, Method
+import numpy as np
+
+from cdnazip.analysis.entropy.estimators import Estimator, Figure, Method
+from cdnazip.analysis.entropy.settings import Settings
 from cdnazip.analysis.inputs import Source, each_source, read
+from cdnazip.analysis.samples import read_sample
 from cdnazip.analysis.words import longest_word
-from cdnazip.engines.exact.settings import LengthError, Settings
+from cdnazip.engines.exact import LengthError
 from cdnazip.errors import CdnazipError, InputError
 from cdnazip.executors import open_executor
 from cdnazip.levels import Level
 from cdnazip.outputs import StrPath
+from cdnazip.progress import Progress
 from cdnazip.sequence.alphabet import Bases
 from cdnazip.sequence.annotations import Regions
 from cdnazip.sequence.records import Record, Records
-
-Progress = Callable[[float], object]
 
 PAPER_ORDERS = (1, 4, 6)
 _BATCH_COST = 1_000_000  # in bases of the seeded model; a task this large also keeps every thread busy
@@ -31,7 +34,7 @@ class Entropy(NamedTuple):
     name: str
     method: Method
     bases: int
-    bits_per_base: float  # NaN for a record, among many, that is too short or too long for the method
+    bits_per_base: float  # NaN for one among many that is empty, or too short or too long for the method
     standard_error: float | None  # from sampling, for the methods that sample
     order: int | None  # of ngram
     skipped: int  # letters that are not bases
@@ -51,7 +54,7 @@ class Task(NamedTuple):
 
 
 def entropy(
-    source: Source, method: Method = "compress", *, order: int | None = None, **options: Any
+    source: Source, method: Method | None = None, *, order: int | None = None, **options: Any
 ) -> Entropy:
     """One estimate for all the bases of `source`: a path, a string, a Biopython record, or several.
 
@@ -60,13 +63,13 @@ def entropy(
     if "per_record" in options:
         raise InputError("entropy gives one result: use entropies for one a record")
     orders = [4 if order is None else order] if method == "ngram" or order is not None else None
-    (result,) = entropies([source], [method], orders=orders, **options)
+    (result,) = entropies([source], method, orders=orders, **options)
     return result
 
 
 def entropies(
     sources: Source,
-    methods: Method | Sequence[Method] = "compress",
+    methods: Method | Sequence[Method] | None = None,
     *,
     level: Level = "default",
     orders: Sequence[int] | None = None,
@@ -83,11 +86,14 @@ def entropies(
 ) -> Iterator[Entropy]:
     """An estimate for each source, or each record, by each method; for ngram, one for each of `orders`.
 
-    With `given`, these are cross-entropies. `settings` are the fields of the exact model's `Settings`.
+    With no method, records are measured by online, and sources by compress unless the container would be
+    over 1% of the figure. With `given`, these are cross-entropies. `settings` are the fields of `Settings`.
     `progress` is told how many more sources are done, in fractions, from any thread.
     """
+    if methods is None and per_record:
+        methods = "online"
     estimators = choose_estimators(
-        [methods] if isinstance(methods, str) else methods, level, orders, settings
+        [methods] if methods is None or isinstance(methods, str) else methods, level, orders, settings
     )
     if "two-stage" in (each.method for each in estimators) and "noncoding" in (regions, given_regions):
         raise InputError("two-stage is for coding sequence, not for noncoding regions")
@@ -105,8 +111,13 @@ def entropies(
         raise InputError("given regions and a given annotation need a given sequence")
 
     def tasks() -> Iterator[Task]:
-        for source in each_source(sources):
-            whole = read(source, annotation=annotation)
+        listed = each_source(sources)
+        for source in listed:
+            whole = read_sample(source, among_several=len(listed) > 1, annotation=annotation)
+            if isinstance(whole, str):
+                for each in () if per_record else estimators:
+                    yield Task(whole, each, np.empty(0, np.uint8), weight=1 / len(estimators), optional=True)
+                continue
             chosen = whole if regions == "all" else read(whole, regions=regions)
             samples: Iterable[tuple[str, Record | Records, int]] = [(whole.source, chosen, whole.skipped)]
             annotated = any(whole.features)
@@ -123,7 +134,7 @@ def entropies(
 
 
 def choose_estimators(
-    methods: Sequence[Method], level: Level, orders: Sequence[int] | None, settings: dict[str, Any]
+    methods: Sequence[Method | None], level: Level, orders: Sequence[int] | None, settings: dict[str, Any]
 ) -> list[Estimator]:
     if not methods:
         raise InputError("no method was given")
@@ -143,7 +154,7 @@ def choose_estimators(
 
 def run_tasks(
     tasks: Iterable[Task],
-    given: dict[Method, Bases],
+    given: dict[Method | None, Bases],
     threads: int | None,
     scheduler: str | None,
     progress: Progress | None,
@@ -190,7 +201,7 @@ def _batched(tasks: Iterable[Task]) -> Iterator[list[Task]]:
 
 
 def _run_batch(
-    batch: list[Task], given: dict[Method, Bases], *, threads: int | None, progress: Progress | None
+    batch: list[Task], given: dict[Method | None, Bases], *, threads: int | None, progress: Progress | None
 ) -> list[tuple[Entropy, float, str]]:
     """Each task's result, the progress that it has not reported, and why it has no figure."""
     return [_run_task(task, given.get(task.estimator.method), threads, progress) for task in batch]
@@ -200,14 +211,15 @@ def _run_task(
     task: Task, given: Bases | None, threads: int | None, progress: Progress | None
 ) -> tuple[Entropy, float, str]:
     name, estimator, bases, skipped, weight, optional = task
-    bits, error, problem = float("nan"), None, ""
+    figure, problem = Figure(estimator.method or "online", float("nan")), ""
     try:
-        bits, error = estimator(bases, given, threads, lambda share: progress and progress(share * weight))
+        figure = estimator(bases, given, threads, lambda share: progress and progress(share * weight))
     except LengthError as cause:
         if not optional:
             raise LengthError(f"{name}: {cause}") from cause
         problem = str(cause)
-    result = Entropy(name, estimator.method, len(bases), bits, error, estimator.order, skipped)
+    method, bits, error = figure
+    result = Entropy(name, method, len(bases), bits, error, estimator.order, skipped)
     return result, weight if problem or not progress else 0, problem
 
 

@@ -1,18 +1,28 @@
 """Offline EM: weights learned from sampled positions, then used to predict positions held out."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from cdnazip.engines.exact.mixture import FLATTENING, Mixture, consult, expect, maximise, new_mixture, predict
-from cdnazip.engines.exact.search import LANES, Library, tally
+from cdnazip.engines.exact import (
+    FLATTENING,
+    LANES,
+    Library,
+    Mixture,
+    consult,
+    expect,
+    maximise,
+    new_mixture,
+    predict,
+    tally,
+)
 from cdnazip.kernels.jit import aligned_zeros, kernel
 from cdnazip.kernels.simd import Array, load, splat, store
+from cdnazip.progress import Progress
 
 Span = tuple[int, int]  # [start, stop) of the text
-Progress = Callable[[int], object]  # told how many more positions have been searched for
 
 _CHUNK = 256  # targets between returns to Python
 
@@ -37,7 +47,10 @@ def sample_positions(spans: Sequence[Span], count: int, random: np.random.Genera
 def gather_evidence(
     library: Library, targets: Array, past: Sequence[Span], progress: Progress | None = None
 ) -> Evidence:
-    """Search `past` for each target, leaving out every candidate that contains the target itself."""
+    """Search `past` for each target, leaving out every candidate that contains the target itself.
+
+    `progress` counts the targets.
+    """
     mixture, reach = new_mixture(library.metric), library.metric.reach
     evidence = Evidence(
         aligned_zeros((len(targets), int(library.starts[-1])), np.float32),

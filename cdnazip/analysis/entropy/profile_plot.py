@@ -1,17 +1,14 @@
 """A profile in the manner of the paper's Figures 6 to 11."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from cdnazip.analysis.entropy.track import Track
 from cdnazip.analysis.plotting import figure_saved, plain
 from cdnazip.kernels.simd import Array
 from cdnazip.outputs import StrPath
 from cdnazip.sequence.records import offsets_of
-
-if TYPE_CHECKING:
-    from cdnazip.analysis.entropy.profile import Profile
 
 _DOTS = 8000
 _MOST_STEPS = 600
@@ -21,7 +18,7 @@ _HISTOGRAM_SAMPLE = 2_000_000
 _MOST_BOUNDARIES = 40
 
 
-def plot_profile(profile: "Profile", path: StrPath) -> None:
+def plot_profile(profile: Track, path: StrPath) -> None:
     record_starts = offsets_of(profile.lengths)
     starts, sizes = record_starts[profile.records] + profile.starts, profile.ends - profile.starts
     first_bases, total = offsets_of(sizes), int(record_starts[-1])

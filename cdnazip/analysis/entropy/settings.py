@@ -66,10 +66,14 @@ class Settings:
         if self.train_samples > MAX_TRAINING_SAMPLES:
             raise InputError(f"train samples must be at most {MAX_TRAINING_SAMPLES:,}")
 
+    def changes(self, names: set[str]) -> bool:
+        """Whether any of these settings is not at its default."""
+        return any(getattr(self, each.name) != each.default for each in fields(self) if each.name in names)
+
     def refuse_unused(self, used: set[str]) -> None:
         """A setting that was changed and then ignored would pass one figure off as another."""
         for field in fields(self):
-            if field.name not in used and getattr(self, field.name) != field.default:
+            if self.changes({field.name} - used):
                 raise InputError(
                     f"the setting {field.name.replace('_', '-')} has no effect on this method and level; "
                     "its line in --help says where it applies"

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from cdnazip.analysis.entropy.estimates import Estimate, Share, cross_validate, equal_parts, leave_one_out
-from cdnazip.engines.exact.metrics import AMINO_ACIDS, amino_acid_metric, amino_acid_of_codon
-from cdnazip.engines.exact.settings import Settings
+from cdnazip.analysis.entropy.estimates import Estimate, cross_validate, equal_parts, leave_one_out
+from cdnazip.analysis.entropy.settings import AMINO_ACIDS, Settings, amino_acid_metric, amino_acid_of_codon
 from cdnazip.kernels.simd import Array
+from cdnazip.progress import Progress
 from cdnazip.sequence.alphabet import Bases
 
 _BASE_PAIRS = 16
@@ -22,7 +22,7 @@ def two_stage(
     *,
     given: Array | None = None,
     threads: int | None = None,
-    progress: Share | None = None,
+    progress: Progress | None = None,
 ) -> Estimate:
     """Bits for each base. Both stages are cross-validated, or else learn from the codons `given` alone."""
     code = amino_acid_of_codon()

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from cdnazip.analysis.entropy.settings import Settings
 from cdnazip.cli import exact_options
 from cdnazip.cli.analysis_options import Plot, Seed
 from cdnazip.cli.cluster import Scheduler
 from cdnazip.cli.options import Level, Quiet, Threads
 from cdnazip.cli.progress import progress_bar
+from cdnazip.cli.repeats import StrictCommand
 from cdnazip.cli.tables import Column, Format, write_rows
-from cdnazip.engines.exact.settings import Settings
 from cdnazip.errors import CdnazipError
 
 if TYPE_CHECKING:
@@ -50,7 +51,7 @@ command = typer.Typer(
 )
 
 
-@command.command()
+@command.command(cls=StrictCommand)
 def fetch(
     folder: Folder,
     loci: Annotated[
@@ -93,7 +94,7 @@ def fetch(
         raise CdnazipError(f"could not fetch {', '.join(failed)}")
 
 
-@command.command()
+@command.command(cls=StrictCommand)
 def run(
     folder: Folder,
     plot: Plot = None,

@@ -5,13 +5,13 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from cdnazip.analysis.entropy.settings import FirstStage, Settings
 from cdnazip.cli import exact_options
 from cdnazip.cli.analysis_options import Annotation, PerRecord, Regions, Seed, Sequences
 from cdnazip.cli.cluster import Scheduler
 from cdnazip.cli.options import Level, Quiet, Threads
 from cdnazip.cli.progress import progress_bar
 from cdnazip.cli.tables import Column, Format, write_rows
-from cdnazip.engines.exact.settings import FirstStage, Settings
 
 _COLUMNS = [
     Column("name"),
@@ -28,9 +28,7 @@ def command(
     files: Sequences,
     method: Annotated[
         list[str] | None,
-        typer.Option(
-            "--method", "-m", metavar="NAME,...", help="One or more of the above.  [default: compress]"
-        ),
+        typer.Option("--method", "-m", metavar="NAME,...", help="One or more of the above."),
     ] = None,
     level: Level = "default",
     per_record: PerRecord = False,
@@ -74,6 +72,9 @@ def command(
       ngram      each base from the K-1 before it, by counts from other eighths
       two-stage  for coding sequence: the amino acid, and then its codon
 
+    With no --method it is compress, but online for --per-record and wherever the container would be over
+    1% of the figure.
+
     \b
     Example:
       cdnazip entropy genome.fa
@@ -82,8 +83,8 @@ def command(
     """
     from cdnazip.analysis.entropy.measure import Entropy, entropies
 
-    methods: list[Any] = exact_options.words(method or ["compress"])
-    for path in [*files, *filter(None, [annotation])]:
+    methods: Any = exact_options.words(method) if method else None
+    for path in [*files, *(given or ()), *filter(None, [annotation, given_annotation])]:
         if path != Path("-"):
             path.stat()  # a mistyped last name must not wait for all the others
     rows: list[Entropy] = []
@@ -97,7 +98,7 @@ def command(
                 per_record=per_record,
                 regions=regions,
                 annotation=annotation,
-                given=given,
+                given=given or None,
                 given_regions=given_regions,
                 given_annotation=given_annotation,
                 threads=threads,

@@ -4,12 +4,12 @@ from typing import Annotated
 
 import typer
 
+from cdnazip.analysis.entropy.settings import MAX_WINDOW, Settings
 from cdnazip.cli import exact_options
 from cdnazip.cli.analysis_options import Annotation, Regions, Seed
 from cdnazip.cli.options import Quiet, Threads
 from cdnazip.cli.progress import progress_bar
 from cdnazip.cli.tables import Column, Format, write_rows
-from cdnazip.engines.exact.settings import MAX_WINDOW, Settings
 
 _COLUMNS = [
     Column("distance"),

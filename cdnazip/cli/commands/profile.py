@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Annotated, Literal, TextIO
 
 import typer
 
+from cdnazip.analysis.entropy.settings import Settings
 from cdnazip.cli import exact_options
 from cdnazip.cli.analysis_options import Annotation, Plot, Regions, Seed
 from cdnazip.cli.options import Force, Level, Output, Quiet, Threads
 from cdnazip.cli.progress import progress_bar
 from cdnazip.cli.tables import Column, FormatName, tsv_text, write_rows
-from cdnazip.engines.exact.settings import Settings
 from cdnazip.errors import InputError
 from cdnazip.outputs import atomic_output
 
@@ -68,7 +68,7 @@ def command(
     from cdnazip.analysis.entropy.profile import profile
     from cdnazip.analysis.plotting import check_plot_path
 
-    inputs = [path for path in (file, annotation, given) if path]
+    inputs = [path for path in (file, annotation, *(given or ())) if path]
     if plot:
         check_plot_path(plot, inputs=inputs)
         if output and output.resolve() == plot.resolve():
@@ -88,7 +88,7 @@ def command(
                 level=level,
                 regions=regions,
                 annotation=annotation,
-                given=given,
+                given=given or None,
                 threads=threads,
                 progress=advance,
                 windows=exact_options.numbers("--windows", windows),

@@ -4,8 +4,9 @@ import json
 import pytest
 
 from cdnazip import InputError
-from cdnazip.analysis.classify.labelled import bare_name, labels_from_table
+from cdnazip.analysis.classify.labelled import labels_from_table
 from cdnazip.analysis.inputs import read
+from cdnazip.analysis.samples import bare_name
 from cdnazip.sequence.alphabet import DNA
 
 

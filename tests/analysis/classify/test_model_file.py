@@ -2,13 +2,14 @@ import ast
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from cdnazip import ArchiveError, Classifier, InputError
 from cdnazip.analysis.classify.classes import Classes
-from cdnazip.analysis.classify.modelfile import save_classes
+from cdnazip.analysis.classify.modelfile import load_classes, save_classes
 from tests.analysis.classify import golden
 
 
@@ -76,3 +77,38 @@ def test_golden_files_give_their_calls_on_any_processor():
     files = [ast.literal_eval(line) for line in native.splitlines()]
     assert [[label for label, _ in calls] for calls in files] == [golden.CALLS] * len(golden.METHODS)
     assert all(bits < 0.2 for _, bits in files[0])
+
+
+def _only_a_is_expected(tables):
+    words = np.ones_like(tables).reshape(-1, 4, tables.shape[-1])
+    words[:, 0] = 65_533
+    return words.reshape(tables.shape)
+
+
+@pytest.mark.parametrize(
+    ("method", "name", "change"),
+    [
+        ("compress", "tables", _only_a_is_expected),
+        ("hexamer", "bits", lambda bits: bits * 1e307),
+        ("hexamer", "bits", np.negative),
+        ("hexamer", "scales", lambda scales: np.full_like(scales, 1e308)),
+        ("hexamer", "shifts", lambda shifts: np.full_like(shifts, -1e308)),
+        ("hexamer", "lengths", lambda lengths: lengths * 1e-320),
+        ("parity", "means", lambda means: means * 1e200),
+        ("parity", "means", lambda means: means * np.nan),
+    ],
+)
+def test_values_that_training_never_gives_are_refused(tmp_path, method, name, change):
+    good = load_classes(Path(golden.__file__).with_name("golden") / f"{method}.cdm")
+    save_classes(
+        Classes(method, good.labels, good.arrays | {name: change(good.arrays[name])}), tmp_path / "x"
+    )
+    with pytest.raises(ArchiveError, match=f"'{name}' is out of range"):
+        Classifier.load(tmp_path / "x")
+
+
+@pytest.mark.parametrize("method", ["compress", "hexamer", "parity"])
+def test_the_most_lopsided_classes_load_and_give_probabilities(tmp_path, method):
+    Classifier(method).fit({"a": "A" * 200_000 + "CGCGTGCGCC", "c": "C" * 2000}).save(tmp_path / "x")
+    chances = Classifier.load(tmp_path / "x").predict_proba(["A" * 99 + "CGCGTGCGCC", "C" * 500, "ACGT"])
+    assert chances.sum(axis=1) == pytest.approx(1)

@@ -6,7 +6,7 @@ from Bio import Phylo
 
 import cdnazip
 from cdnazip.analysis.distance.matrix import Distances
-from cdnazip.engines.seeded.measure import code_length
+from cdnazip.engines.table import engine_of
 from cdnazip.levels import recipe_id
 from cdnazip.sequence.alphabet import DNA
 
@@ -29,12 +29,12 @@ def family(genomes, random):
 
 def test_distances_follow_kinship_and_their_formula(family):
     result = cdnazip.distance(family)
-    matrix, recipe = result.matrix, recipe_id("default")
+    matrix, code_length = result.matrix, engine_of(recipe_id("default")).code_length
     assert (matrix == matrix.T).all() and not matrix.diagonal().any()
     assert matrix[0, 1] < 0.2 < matrix[0, 2] < 0.9 < matrix[0, 4]
     x, y = family["a"], family["c"]
-    given = max(code_length(x, recipe, given=y), code_length(y, recipe, given=x))
-    assert matrix[0, 2] == pytest.approx(given / max(code_length(x, recipe), code_length(y, recipe)))
+    given = max(code_length(x, given=y), code_length(y, given=x))
+    assert matrix[0, 2] == pytest.approx(given / max(code_length(x), code_length(y)))
     clades = [{leaf.name for leaf in clade.get_terminals()} for clade in result.tree().find_clades()]
     assert {"a", "b"} in clades and {"c", "d"} in clades
 
@@ -71,3 +71,31 @@ def test_the_command_writes_a_matrix_and_a_tree(run_cdnazip, family, tmp_path):
 def test_too_few_empty_or_too_many_sequences_are_refused(source):
     with pytest.raises(cdnazip.InputError):
         cdnazip.distance(source)
+
+
+def _additive_matrix(count, random):
+    """The distances between the leaves of a random tree, some of whose branches have no length."""
+    matrix, clusters = np.zeros((count, count)), list(np.eye(count, dtype=bool))
+    while len(clusters) > 1:
+        pair = [clusters.pop(random.integers(len(clusters))) for _ in range(2)]
+        for inside in pair:
+            matrix += (inside[:, None] != inside) * random.choice([0, 0.1, random.random(), 5])
+        clusters.append(pair[0] | pair[1])
+    return matrix
+
+
+@pytest.mark.parametrize("count", [2, 3, 4, 5, 9])
+def test_rooting_keeps_every_distance_and_finds_the_midpoint(count, random):
+    names = [f"leaf{number}" for number in range(count)]
+    for _ in range(20):
+        matrix = _additive_matrix(count, random)
+        tree = Phylo.read(io.StringIO(Distances(names, matrix).newick()), "newick")
+        paths = np.array([[tree.distance(x, y) for y in names] for x in names])
+        assert paths == pytest.approx(matrix, abs=1e-4)
+        assert max(map(tree.distance, names)) == pytest.approx(matrix.max() / 2, abs=1e-4)
+
+
+def test_an_empty_sample_is_left_out_with_a_warning(family, tmp_path, caplog):
+    (tmp_path / "empty.fa").touch()
+    result = cdnazip.distance({"a": family["a"], "none": tmp_path / "empty.fa", "b": family["b"]})
+    assert result.names == ["a", "b"] and "empty.fa holds no sequence" in caplog.text

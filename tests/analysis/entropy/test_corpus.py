@@ -15,16 +15,25 @@ from cdnazip.errors import CdnazipError, InputError
 QUICK = {"windows": (2, 8), "iterations": 5, "train_samples": 200, "test_samples": 400}
 
 
+def renamed(record, accession):
+    if accession == "U01317":
+        return record
+    return record.replace(b"U01317", accession.encode()).replace(b"HUMHBB", accession.encode())
+
+
 @pytest.fixture
 def server(corpus_folder, monkeypatch):
-    """Answers with `server.answers` in turn, and then with HUMHBB whatever is asked for."""
+    """Answers with `server.answers` in turn, and then with HUMHBB under the accession asked for."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             address = urlsplit(self.path)
             server.requests.append((time.monotonic(), address.path, dict(parse_qsl(address.query))))
-            status, body = server.answers.pop(0) if server.answers else (200, server.record)
+            record = renamed(server.record, server.requests[-1][2]["id"])
+            status, body, *headers = server.answers.pop(0) if server.answers else (200, record)
             self.send_response(status)
+            for header in headers:
+                self.send_header(*header)
             self.end_headers()
             self.wfile.write(body)
 
@@ -68,12 +77,12 @@ def test_fetching_keeps_to_three_requests_a_second_and_reports_lengths(server, t
 
 
 def test_a_bad_answer_is_not_saved_and_does_not_stop_the_rest(server, run_cdnazip, tmp_path):
-    server.answers = [(400, b""), (200, b"Error: no such id"), (200, server.record[:-5000])]
-    loci = "EBV", "VACCG", "T7CG", "HUMHBB"
+    server.answers = [(400, b"")]
+    loci = "EBV", "HUMHBB"
     result = run_cdnazip(
         "corpus", "fetch", tmp_path, *loci, "--url", server.url, "--format", "json", status=1
     )
-    assert [row["status"] for row in json.loads(result.stdout)] == ["failed"] * 3 + ["fetched"]
+    assert [row["status"] for row in json.loads(result.stdout)] == ["failed", "fetched"]
     assert [path.name for path in tmp_path.iterdir()] == ["HUMHBB.gb"]
 
 
@@ -122,3 +131,38 @@ def test_a_whole_annotated_group_gets_its_coding_rows(corpus_folder, run_cdnazip
 def test_a_folder_without_dna_is_refused(tmp_path):
     with pytest.raises(InputError, match="no DNA"):
         run_corpus(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("answer", "words"),
+    [
+        (lambda record: (200, b"Error: no such id"), "no such id"),
+        (lambda record: (200, record[:-5000], ("Content-Length", len(record))), "no whole"),
+        (lambda record: (200, b"fffff\r\n" + record[:99], ("Transfer-Encoding", "chunked")), "cut short"),
+        (lambda record: (200, record[: record.index(b"\n    70021 ")] + b"\n//\n"), "70,020 of its 73,308"),
+        (lambda record: (200, record * 2), "not one"),
+        (lambda record: (200, renamed(record, "X99999")), "X99999, not U01317"),
+    ],
+)
+def test_a_wrong_answer_under_status_200_is_retried_and_never_saved(
+    server, tmp_path, monkeypatch, answer, words
+):
+    monkeypatch.setattr(corpus_fetch, "_PAUSE_SECONDS", 0)
+    server.answers = [answer(server.record)] * 5
+    (row,) = fetch_corpus(tmp_path, ["HUMHBB"], url=server.url)
+    assert row.status == "failed" and words in row.note and not list(tmp_path.iterdir())
+    (row,) = fetch_corpus(tmp_path, ["HUMHBB"], url=server.url)
+    assert row.status == "fetched" and len(server.requests) == 6
+
+
+def test_a_wrong_record_that_is_already_there_is_reported_and_kept(server, tmp_path):
+    (tmp_path / "VACCG.gb").write_bytes(server.record)
+    (row,) = fetch_corpus(tmp_path, ["VACCG"], url=server.url)
+    assert row.status == "failed" and "not M35027" in row.note
+    assert (tmp_path / "VACCG.gb").read_bytes() == server.record and not server.requests
+
+
+def test_confirmed_accessions_are_marked():
+    assert all(
+        manifest.find(each).accession_checked for each in ("D10483", "M89651", "M35027", "J02459", "V01555")
+    )

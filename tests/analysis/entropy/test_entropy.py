@@ -39,7 +39,7 @@ def test_compress_is_the_size_of_a_real_archive_and_online_a_little_less(phage, 
 @pytest.mark.parametrize("length", [1, 5, 127, 128, 600])
 def test_compress_is_the_real_size_of_short_sequences_too(phage, length):
     assert (
-        entropy(phage[:length].encode()).bits_per_base
+        entropy(phage[:length].encode(), "compress").bits_per_base
         == 8 * len(cdnazip.compress(phage[:length].encode())) / length
     )
 
@@ -169,3 +169,45 @@ def test_matches_count_every_context_once(corpus_folder):
     assert rows[0].percent_hit == 100 and rows[0].percent_correct > 98
     assert rows[9].observed == pytest.approx(rows[9].expected, rel=0.05)
     assert rows[9].percent_correct == pytest.approx(25, abs=1.5)
+
+
+def test_short_sequences_are_not_charged_for_the_container(phage, corpus_folder):
+    poly_a, piece = entropies(f">a\n{'A' * 36}\n>b\n{phage[:100]}\n", per_record=True)
+    assert poly_a.method == piece.method == "online"
+    assert poly_a.bits_per_base < 1 and piece.bits_per_base < 2.1
+    assert entropy("A" * 36)[1:] == poly_a[1:]
+    whole = read(corpus_folder / "lambda.fa").bases
+    assert entropy(whole).method == "compress"
+    assert entropy(whole, given=whole).method == entropy("AC" * 50_000).method == "online"
+    for length in range(2000, 30_000, 3000):
+        done = []
+        chosen = entropy(whole[:length], progress=done.append)
+        assert chosen == entropy(whole[:length], chosen.method) and sum(done) == pytest.approx(1)
+        assert chosen.bits_per_base == pytest.approx(
+            entropy(whole[:length], "online").bits_per_base, rel=0.0102
+        )
+
+
+def test_an_empty_file_among_several_is_left_blank(phage, tmp_path, caplog):
+    (tmp_path / "empty.fq.gz").write_bytes(gzip.compress(b""))
+    empty, full = entropies([tmp_path / "empty.fq.gz", phage])
+    assert (empty.name, empty.bases) == (str(tmp_path / "empty.fq.gz"), 0) and math.isnan(empty.bits_per_base)
+    assert full == entropy(phage) and "empty.fq.gz holds no sequence" in caplog.text
+    with pytest.raises(InputError, match="holds no sequence"):
+        entropy(tmp_path / "empty.fq.gz")
+
+
+@pytest.mark.parametrize("command", ["entropy", "profile"])
+def test_every_given_file_is_learned(run_cdnazip, phage, tmp_path, command):
+    for name, text in {"left": phage[:3000], "right": phage[3000:], "whole": phage}.items():
+        (tmp_path / name).write_text(f">{name}\n{text}\n")
+    given = "--given", tmp_path / "left", "--given", tmp_path / "right"
+    rows = json.loads(run_cdnazip(command, tmp_path / "whole", *given, "--format=json").stdout)
+    assert np.mean([row["bits_per_base"] for row in rows]) < 0.2
+
+
+def test_repeated_windows_add_up(run_cdnazip, phage):
+    options = "-m", "online", "-l", "exact", "--windows", "2,4", "--windows", "8", "--format=json"
+    (row,) = json.loads(run_cdnazip("entropy", "-", *options, stdin=phage[:500]).stdout)
+    expected, usual = (entropy(phage[:500], "online", level="exact", windows=w) for w in ((2, 4, 8), None))
+    assert row["bits_per_base"] == expected.bits_per_base != usual.bits_per_base

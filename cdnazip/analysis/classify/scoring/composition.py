@@ -54,6 +54,8 @@ _PIECES_AT_LAST = 1 << 16
 _PSEUDOCOUNT = 200.0  # how strongly a context is drawn to the next shorter one
 _ROUND_PSEUDOCOUNT = 1000.0  # more, so that a piece does not keep its state by having been counted there
 _NOISE = 0.1  # the share of bases that the tables expect to have been redrawn
+# So no entry of a table is below this. A block of matches is scaled by their inverses, in float32.
+LEAST_CHANCE = int((ONE - 4) * _NOISE / 4)
 
 
 class Composition(NamedTuple):

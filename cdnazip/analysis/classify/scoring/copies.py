@@ -19,7 +19,6 @@ import numpy as np
 
 from cdnazip.analysis.classify.scoring.seeds import GAP, PAGE, Seeds
 from cdnazip.analysis.classify.scoring.window import HISTORY, SPAN, WINDOW, Window, bits_of, read_span
-from cdnazip.engines.seeded.stripes import WORD
 from cdnazip.kernels.jit import aligned_zeros, kernel
 from cdnazip.kernels.lanes import LANES
 from cdnazip.kernels.simd import (
@@ -47,6 +46,7 @@ from cdnazip.kernels.simd import (
 
 SLOTS = 4 * LANES
 BLOCK = 8
+WORD = 16  # bases in a 32-bit word, the earliest in the lowest bits
 _BLOCKS = WINDOW // BLOCK
 
 # A window is a near, a middling or a far copy: the chances of a transition, and of a fresh draw.

@@ -1,20 +1,28 @@
 """The compression classifier's classes as plain arrays: what is learned, saved and sent to workers."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from cdnazip.analysis.classify.calibration import Arrays
-from cdnazip.analysis.classify.scoring.composition import ONE, ROWS, STATES, Composition, learn_composition
+from cdnazip.analysis.classify.calibration import Arrays, Stored
+from cdnazip.analysis.classify.scoring.composition import (
+    LEAST_CHANCE,
+    ONE,
+    ROWS,
+    STATES,
+    Composition,
+    learn_composition,
+)
 from cdnazip.analysis.classify.scoring.scorer import Scorer, new_scorer
 from cdnazip.errors import ArchiveError, InputError
 from cdnazip.executors import LocalExecutor
 from cdnazip.levels import MAX_BASES
+from cdnazip.progress import Progress
 from cdnazip.sequence.alphabet import pack
 from cdnazip.sequence.records import Text, offsets_of
 
 
-def train(classes: Iterable[Text], threads: int | None, progress: Callable[[int], object]) -> Arrays:
+def train(classes: Iterable[Text], threads: int | None, progress: Progress) -> Arrays:
     """Classes are drawn one at a time, and kept at two bits a base. `progress` counts them."""
     learned, bases = [], 0
     with LocalExecutor(threads) as executor:
@@ -38,20 +46,14 @@ def _learn(text: Text) -> tuple[int, np.ndarray, Composition]:
 
 def validate(arrays: Mapping[str, np.ndarray], class_count: int) -> None:
     """Raise `ArchiveError` unless the kernels can use these arrays, which came from a file."""
-
-    def checked(name: str, dtype: type, *shape: int) -> np.ndarray:
-        if name not in arrays or arrays[name].dtype != dtype or arrays[name].shape != shape:
-            raise ArchiveError(f"the model is damaged: its array {name!r} is missing or malformed")
-        return arrays[name]
-
-    sizes = checked("sizes", np.int64, class_count)
-    if sizes.min() < 1 or sum(sizes.tolist()) > MAX_BASES:
-        raise ArchiveError("the model is damaged: the size of a class is out of range")
-    checked("bases", np.uint8, int(np.sum(-(-sizes // 4))))
-    shares = checked("shares", np.uint16, class_count, STATES)
-    tables = checked("tables", np.uint16, class_count, ROWS, STATES)
+    sizes = Stored(np.int64, (class_count,), 1, MAX_BASES).checked(arrays, "sizes")
+    if sizes.sum() > MAX_BASES:
+        raise ArchiveError("the model is damaged: its classes have more bases than the limit")
+    Stored(np.uint8, (int(np.sum(-(-sizes // 4))),), 0, 255).checked(arrays, "bases")
+    Stored(np.uint16, (class_count, STATES), 1, ONE).checked(arrays, "shares")
+    tables = Stored(np.uint16, (class_count, ROWS, STATES), LEAST_CHANCE, ONE).checked(arrays, "tables")
     sums = tables.reshape(-1, 4, STATES).sum(axis=1, dtype=np.uint32)
-    if not (shares.all() and tables.all() and ONE - 4 <= sums.min() <= sums.max() <= ONE):
+    if not ONE - 4 <= sums.min() <= sums.max() <= ONE:
         raise ArchiveError("the model is damaged: its tables are not probabilities")
 
 
