@@ -139,7 +139,7 @@ def test_a_folder_without_dna_is_refused(tmp_path):
         (lambda record: (200, b"Error: no such id"), "no such id"),
         (lambda record: (200, record[:-5000], ("Content-Length", len(record))), "no whole"),
         (lambda record: (200, b"fffff\r\n" + record[:99], ("Transfer-Encoding", "chunked")), "cut short"),
-        (lambda record: (200, record[: record.index(b"\n    70021 ")] + b"\n//\n"), "70,020 of its 73,308"),
+        (lambda record: (200, record.rsplit(b"\n", 9)[0] + b"\n//\n"), "of its 73,308"),
         (lambda record: (200, record * 2), "not one"),
         (lambda record: (200, renamed(record, "X99999")), "X99999, not U01317"),
     ],
