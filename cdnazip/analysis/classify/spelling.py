@@ -37,4 +37,5 @@ def class_names(labels: Iterable[Label]) -> dict[Label, Label]:
 
 def _folded(label: str) -> str:
     folded = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", label).casefold())
-    return " ".join("".join(each for each in folded if unicodedata.category(each) != "Cf").split())
+    shown = (each for each in folded if each.isspace() or unicodedata.category(each) not in ("Cc", "Cf"))
+    return " ".join("".join(shown).split())

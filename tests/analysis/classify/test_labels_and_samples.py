@@ -18,7 +18,7 @@ def pieces(genomes):
 
 
 @pytest.mark.parametrize(
-    "pair", [("phage", "Phage"), ("a b", "a\u00a0b"), ("\u00b5", "\u03bc"), ("x", "x\u200b")]
+    "pair", [("phage", "Phage"), ("a b", "a\u00a0b"), ("\u00b5", "\u03bc"), ("x", "x\u200b\0")]
 )
 def test_labels_that_look_alike_are_refused_by_name(pieces, pair):
     for given in ((pieces, [*pair, "human"]), (dict(zip(pair, pieces, strict=False)),)):
