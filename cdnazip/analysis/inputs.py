@@ -4,7 +4,7 @@
     for record in records: ...                       # record.name, .bases, .positions(...), .features
     for batch in read_batches("reads.fq.gz"): ...    # bounded memory, and no Python object for a read
 
-A source is any of these, or an iterable of them:
+A source is any of these, an iterable of them, or a mapping from names to them:
 
 - a path, or "-" for standard input: bare sequence, FASTA, FASTQ, GenBank or EMBL, plain or as .gz, .bz2,
   .xz, .zst or .cdz. A `Path` is never taken for a sequence, so commands pass those;
@@ -15,25 +15,28 @@ Case is ignored and U is T. Other letters are skipped: they count in `skipped` a
 file's total is logged as a warning. Protein or prose where DNA is wanted raises `InputError`.
 """
 
-import contextlib
 import errno
 import io
 import logging
 import os
 import re
-from collections.abc import Iterable, Iterator
-from itertools import chain, groupby
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import IO, Any, TypeAlias, get_args
 
 import numpy as np
 
-from cdnazip.archive.container import MAGIC
-from cdnazip.errors import ArchiveError, InputError
+from cdnazip.archive.sources import open_decoded
+from cdnazip.errors import InputError
 from cdnazip.outputs import StrPath
 from cdnazip.sequence.alphabet import DNA, Alphabet
-from cdnazip.sequence.annotations import Regions, annotate, parse_gff3, select
+from cdnazip.sequence.annotations import Regions, select
 from cdnazip.sequence.flatfiles import Entry, from_biopython
-from cdnazip.sequence.reader import chunks_of, lines_of, read_entries, read_text, stream_of
+from cdnazip.sequence.gff import Annotation, parse_annotation
+from cdnazip.sequence.placing import Placer
+from cdnazip.sequence.reader import EmptySourceError, lines_of, read_entries, read_text
 from cdnazip.sequence.records import Record, Records, join
 
 Source: TypeAlias = Any  # see above; Biopython's classes cannot be named without importing it
@@ -51,11 +54,19 @@ _FILE_TEXT = re.compile(rb"(?:\s|\xef\xbb\xbf)*(?:[>@;#]|LOCUS |ID   )")
 _log = logging.getLogger("cdnazip")
 
 
+@dataclass(frozen=True)
+class _Named:
+    """One item of a mapping."""
+
+    name: str
+    source: Source
+
+
 def read(
     source: Source,
     *,
     regions: Regions = "all",
-    annotation: StrPath | None = None,
+    annotation: StrPath | Annotation | None = None,
     alphabet: Alphabet | None = DNA,
 ) -> Records:
     """All the records of `source`, which must hold at least one base. See `read_batches` for the options."""
@@ -71,37 +82,43 @@ def read_batches(
     source: Source,
     *,
     regions: Regions = "all",
-    annotation: StrPath | None = None,
+    annotation: StrPath | Annotation | None = None,
     alphabet: Alphabet | None = DNA,
     batch_size: int = BATCH_SIZE,
+    allow_empty: bool = False,
 ) -> Iterator[Records]:
     """Whole records, about `batch_size` bytes at a time. A record may have no bases.
 
-    `annotation` is a GFF3 file whose features replace the records' own. `regions` keeps the bases inside
+    `annotation` is GFF3 or GTF whose features replace the records' own. `regions` keeps the bases inside
     or outside the CDS features. `alphabet` is DNA, PROTEIN, or None for whichever the letters fit.
+    With `allow_empty`, an empty file has no records and gets a warning; else it raises `EmptySourceError`.
     """
     if regions not in get_args(Regions):
         raise InputError(f"regions must be all, coding or noncoding, not {regions!r}")
-    features = None if annotation is None else _read_annotation(annotation)
-    if features == {}:
-        raise InputError(f"{annotation} has no CDS or exon features")
-    last, annotated, has_cds = None, False, False
-    for batch in _batches(source, alphabet, batch_size):
+    features = read_annotation(annotation)
+    placer, last, has_cds = features and Placer(features), None, False
+    for batch in _batches(source, alphabet, batch_size, allow_empty):
         if last is not None and batch.alphabet != last.alphabet:
             raise InputError(f"{batch.source} is {batch.alphabet.name}, but {last.source} is not")
-        last = batch = batch if features is None else annotate(batch, features)
-        annotated = annotated or any(batch.features)
+        last = batch = placer.place(batch) if placer else batch
         has_cds = has_cds or any(each.kind == "CDS" for own in batch.features for each in own)
         yield select(batch, regions)
     if last is None:
+        if allow_empty:
+            return
         raise InputError("no sequence was given")
-    if features is not None and not annotated:
-        raise InputError(
-            f"{annotation} has no CDS or exon on any record of {last.source}: "
-            f"it names {next(iter(features))!r}, and a record is {last.names[0]!r}"
-        )
+    if placer:
+        placer.finish()
     if regions != "all" and not has_cds:
         raise InputError(f"{last.source} has no CDS features; give a GenBank or EMBL file, or --annotation")
+
+
+def read_annotation(annotation: StrPath | Annotation | None) -> Annotation | None:
+    """For several calls of `read`: the file may be a pipe, which can be read only once."""
+    if annotation is None or isinstance(annotation, Annotation):
+        return annotation
+    with open_decoded(annotation) as (name, chunks):
+        return parse_annotation(lines_of(chunks), name)
 
 
 def is_path(source: Source) -> bool:
@@ -113,6 +130,8 @@ def is_path(source: Source) -> bool:
 
 def each_source(sources: Source) -> list[Source]:
     """For a function that reports on each of several sources: `sources` as a list, even if it is one."""
+    if isinstance(sources, Mapping):
+        return [_Named(str(name), source) for name, source in sources.items()]
     return [sources] if _is_single(sources) else list(sources)
 
 
@@ -131,38 +150,49 @@ def _flatten(source: Source) -> Iterator[Source]:
     if _is_single(source):
         yield source
     else:
-        for each in source:
+        for each in each_source(source) if isinstance(source, Mapping) else source:
             yield from _flatten(each)
 
 
-def _batches(source: Source, alphabet: Alphabet | None, batch_size: int) -> Iterator[Records]:
+def _batches(
+    source: Source, alphabet: Alphabet | None, batch_size: int, allow_empty: bool, unnamed: str = _UNNAMED
+) -> Iterator[Records]:
     # Neighbouring sequences in memory share a scan, which matters for a list of many short strings.
-    for are_entries, group in groupby(map(_as_entry, _flatten(source)), lambda item: type(item) is Entry):
+    items = (_as_entry(each, unnamed) for each in _flatten(source))
+    for are_entries, group in groupby(items, lambda item: type(item) is Entry):
         if are_entries:
-            yield from read_entries(group, _UNNAMED, alphabet, batch_size)
+            yield from read_entries(group, unnamed, alphabet, batch_size)
             continue
         for item in group:
-            if isinstance(item, Record | Records):
-                yield _as_records(item, alphabet)
-            elif isinstance(item, bytes):
-                yield from read_text(iter([item]), _UNNAMED, alphabet, batch_size)
-            else:
-                yield from _read_file(item, alphabet, batch_size)
+            try:
+                if isinstance(item, _Named):
+                    batches = _batches(item.source, alphabet, batch_size, allow_empty, item.name)
+                    yield from (replace(batch, source=item.name) for batch in batches)
+                elif isinstance(item, Record | Records):
+                    yield _as_records(item, alphabet)
+                elif isinstance(item, bytes):
+                    yield from read_text(iter([item]), unnamed, alphabet, batch_size)
+                else:
+                    yield from _read_file(item, alphabet, batch_size)
+            except EmptySourceError as error:
+                if not allow_empty:
+                    raise
+                _log.warning("%s", error)
 
 
-def _as_entry(source: Source) -> Source:
+def _as_entry(source: Source, unnamed: str) -> Source:
     """An `Entry` for one sequence in memory, bytes for a file's text, and anything else as it is."""
-    if isinstance(source, Record | Records | io.IOBase) or is_path(source):
+    if isinstance(source, Record | Records | io.IOBase | _Named) or is_path(source):
         return source
     if isinstance(source, str | bytes | bytearray):
         text = source.encode(errors="replace") if isinstance(source, str) else bytes(source)
-        return text if _FILE_TEXT.match(text) or b">" in text else Entry(_UNNAMED, text)
+        return text if _FILE_TEXT.match(text) or b">" in text else Entry(unnamed, text)
     if isinstance(source, np.ndarray):
         if len(source) and not 0 <= source.min() <= source.max() <= 3:
             raise InputError("an array of bases must hold only the codes 0 to 3")
-        return Entry(_UNNAMED, DNA.spell(source).encode())
+        return Entry(unnamed, DNA.spell(source).encode())
     if _is_biopython(source):
-        return from_biopython(source, _UNNAMED) if hasattr(source, "seq") else Entry(_UNNAMED, bytes(source))
+        return from_biopython(source, unnamed) if hasattr(source, "seq") else Entry(unnamed, bytes(source))
     raise InputError(f"cannot read sequence from {type(source).__name__}: give a path, a string or a record")
 
 
@@ -195,32 +225,7 @@ def _read_file(file: StrPath | IO[Any], alphabet: Alphabet | None, batch_size: i
         _log.warning("%s: skipped %s letters that are not %s", name, f"{skipped:,}", wanted)
 
 
-def _read_annotation(path: StrPath) -> dict[str, Any]:
-    with _open(path) as (name, chunks):
-        return parse_gff3(lines_of(chunks), name)
-
-
-@contextlib.contextmanager
-def _open(file: StrPath | IO[Any]) -> Iterator[tuple[str, Iterator[bytes]]]:
-    """The file's name and its unpacked content."""
-    with contextlib.ExitStack() as stack:
-        if isinstance(file, str | os.PathLike):
-            from xopen import xopen
-
-            path = os.fspath(file)
-            if isinstance(file, str) and path != "-" and not os.path.lexists(path):
-                raise FileNotFoundError(errno.ENOENT, "No such file, and not plainly a sequence", path)
-            name, file = "stdin" if path == "-" else path, stack.enter_context(xopen(path, "rb", threads=0))
-        else:
-            name = str(getattr(file, "name", "") or _UNNAMED)
-        rest = chunks_of(file, name)
-        head = next(rest, b"")
-        chunks: Iterator[bytes] = chain([head], rest)
-        try:
-            if head.startswith(MAGIC):
-                from cdnazip.archive import fileobject
-
-                chunks = chunks_of(stack.enter_context(fileobject.open(stream_of(chunks))), name)
-            yield name, chunks
-        except ArchiveError as error:
-            raise ArchiveError(f"{name}: {error}") from error
+def _open(file: StrPath | IO[Any]) -> AbstractContextManager[tuple[str, Iterator[bytes]]]:
+    if isinstance(file, str) and file != "-" and not os.path.lexists(file):
+        raise FileNotFoundError(errno.ENOENT, "No such file, and not plainly a sequence", file)
+    return open_decoded(file, _UNNAMED)

@@ -1,23 +1,24 @@
 """Regions of records, named as for `samtools faidx`, from only the blocks that hold them."""
 
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from cdnazip.archive.blocks import outline_block
 from cdnazip.archive.container import Block, Header, Stream
 from cdnazip.archive.reader import ArchiveReader
-from cdnazip.archive.records import RecordScanner
-from cdnazip.archive.streams import lines
+from cdnazip.archive.records import RecordScanner, names_of, not_sequence
 from cdnazip.archive.summary import Excerpt
 from cdnazip.errors import ArchiveError, InputError
+from cdnazip.sequence.names import decode
 
 _POSITION = r"(\d[\d,]{0,30}(?:\.\d{1,9})?(?:[kmg]|e\d)?)?"
 _RANGE = re.compile(f"{_POSITION}(-{_POSITION})?", re.IGNORECASE)
 _UNITS = {"k": 10**3, "m": 10**6, "g": 10**9}
 _END = 1 << 62
+_log = logging.getLogger("cdnazip")
 
 
 @dataclass
@@ -27,7 +28,7 @@ class _Reading:
     name: str
     start: int = 0
     stop: int = _END
-    found: bool = False
+    found: int = 0  # how many records have the name
     pieces: list[bytes] = field(default_factory=list)
 
 
@@ -36,56 +37,64 @@ def extract_regions(reader: ArchiveReader, regions: Sequence[str]) -> list[Excer
     search = _Search(reader, [each for group in readings for each in group])
     for header, block in reader.container:
         search.visit(header, block)
-    search.settle_name()
+    search.finish()
     return [_excerpt(region, group) for region, group in zip(regions, readings, strict=True)]
 
 
 class _Search:
     def __init__(self, reader: ArchiveReader, readings: list[_Reading]) -> None:
         self._reader, self._scanner = reader, RecordScanner()
-        self._unseen: dict[bytes, list[_Reading]] = defaultdict(list)
+        self._readings: dict[str, list[_Reading]] = defaultdict(list)
         for reading in readings:
-            self._unseen[reading.name.encode(errors="surrogateescape")].append(reading)
-        # The record under way: its name until that is known to be whole, its open readings, its length.
-        self._name: bytes | None = None
+            self._readings[decode(reading.name.encode(errors="surrogateescape"))].append(reading)
+        # The record under way: its title until that is known to be whole, its open readings, its length.
+        self._title: bytes | None = None
         self._open: list[_Reading] = []
         self._length = 0
 
     def visit(self, header: Header, block: Block) -> None:
-        if self._name is None and not self._open:
-            has_text = any(part.stream in (Stream.TEXT, Stream.CONTENT) for part in block.parts)
-            if not has_text and lines.skip_sequence(self._scanner.lines):
-                return
+        only_bases = all(part.stream in (Stream.LAYOUT, Stream.SPELLING) for part in block.parts)
+        if self._title is None and not self._open and only_bases and self._scanner.skip_sequence():
+            return
         before = self._scanner.copy()
-        names, bounds, _ = self._scanner.scan(outline_block(block))
-        wanted = []
-        for index, name in enumerate(names):
+        scan, is_decoded = self._scanner.outline(block, lambda: self._reader.decode(header, block))
+        bounds, wanted = scan.bounds, []
+        for index, title in enumerate(scan.titles):
             if index:
-                self.settle_name()
-                self._name, self._open, self._length = name, [], 0
-            elif self._name is not None:
-                self._name += name
+                self._settle_name()
+                self._title, self._open, self._length = title, [], 0
+            elif self._title is not None:
+                self._title += title
             if count := bounds[index + 1] - bounds[index]:
-                self.settle_name()
+                self._settle_name()
                 shift, self._length = bounds[index] - self._length, self._length + count
                 for each in self._open:
+                    if each.stop > scan.prose.get(index, _END):
+                        raise not_sequence(each.name, scan.prose[index])
                     start, stop = max(each.start + shift, bounds[index]), min(each.stop, self._length) + shift
                     if start < stop:
                         wanted.append((each, start, stop))
                 self._open = [each for each in self._open if each.stop > self._length]
-        if wanted:
-            scan = before.scan(self._reader.decode(header, block))
-            if (scan.names, scan.bounds) != (names, bounds):
+        if wanted and not is_decoded:
+            outline, scan = scan, before.scan(self._reader.decode(header, block))
+            if (scan.titles, scan.bounds) != (outline.titles, bounds):
                 raise ArchiveError("its records cannot be told apart without decompressing it")
-            for reading, start, stop in wanted:
-                reading.pieces.append(scan.letters[start:stop].tobytes())
+        for reading, start, stop in wanted:
+            reading.pieces.append(scan.letters[start:stop].tobytes())
 
-    def settle_name(self) -> None:
+    def finish(self) -> None:
+        self._settle_name()
+        self._scanner.warn_of_strays()
+
+    def _settle_name(self) -> None:
         """Of several records with one name, the first counts."""
-        if self._name is not None:
-            self._open, self._name = self._unseen.pop(self._name, []), None
-            for reading in self._open:
-                reading.found = True
+        if self._title is not None:
+            for name in names_of(self._title):
+                for reading in self._readings.get(decode(name), ()):
+                    reading.found += 1
+                    if reading.found == 1:
+                        self._open.append(reading)
+            self._title = None
 
 
 def _readings(region: str) -> list[_Reading]:
@@ -114,6 +123,12 @@ def _excerpt(region: str, readings: list[_Reading]) -> Excerpt:
         raise InputError(f"no record for the region {region}; `info --records` lists the names")
     if len(found) > 1:
         raise InputError(f"{region} is ambiguous: write {{{region}}}, or put {{{found[1].name}}} in braces")
-    if found[0].start >= found[0].stop:
+    (reading,) = found
+    if reading.start >= reading.stop:
         raise InputError(f"the region {region} ends before it starts")
-    return Excerpt(region, b"".join(found[0].pieces).decode("latin-1"))
+    letters = b"".join(reading.pieces).decode("latin-1")
+    if reading.found > 1:
+        _log.warning("%d records are named %s; %s is from the first", reading.found, reading.name, region)
+    if letters and reading.start + len(letters) < reading.stop < _END:
+        _log.warning("%s is truncated: its record ends at %s", region, f"{reading.start + len(letters):,}")
+    return Excerpt(region, letters)

@@ -6,12 +6,14 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import chain
-from typing import IO, Any
 
-from cdnazip.errors import CdnazipError, InputError
+from cdnazip.errors import InputError
+from cdnazip.opening import stream_of
 from cdnazip.sequence.alphabet import DNA, PROTEIN, Alphabet
-from cdnazip.sequence.flatfiles import FIRST_WORDS, Entry, parse_flat_file
+from cdnazip.sequence.flatfiles import Entry, parse_flat_file
+from cdnazip.sequence.names import FIRST_WORDS
 from cdnazip.sequence.records import Feature, Records
 from cdnazip.sequence.scanner import CHUNK_BYTES, Scanner, WrongAlphabetError, is_foreign
 
@@ -19,33 +21,8 @@ _PREAMBLE = re.compile(rb"(?:\s+|\xef\xbb\xbf|[;#][^\r\n]*[\r\n])*+")
 _FIRST_LINE = re.compile(rb"[^\r\n]{1,200}(?=[\r\n])")
 
 
-def chunks_of(stream: IO[Any], source: str) -> Iterator[bytes]:
-    try:
-        while chunk := stream.read(CHUNK_BYTES):
-            yield chunk.encode(errors="backslashreplace") if isinstance(chunk, str) else chunk
-    except Exception as error:
-        # Each decompressor has an error class of its own, and they share no base but this.
-        if isinstance(error, CdnazipError | MemoryError) or getattr(error, "errno", None):
-            raise
-        raise InputError(f"{source}: damaged or cut short: {error}") from error
-
-
-class _ChunkStream(io.RawIOBase):
-    def __init__(self, chunks: Iterator[bytes]) -> None:
-        self._chunks, self._rest = chunks, memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        self._rest = self._rest or memoryview(next(self._chunks, b""))
-        size = min(len(buffer), len(self._rest))
-        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
-        return size
-
-
-def stream_of(chunks: Iterator[bytes]) -> IO[bytes]:
-    return io.BufferedReader(_ChunkStream(chunks))
+class EmptySourceError(InputError):
+    """There is nothing but blank lines and comments."""
 
 
 def lines_of(chunks: Iterator[bytes]) -> Iterable[str]:
@@ -53,42 +30,47 @@ def lines_of(chunks: Iterator[bytes]) -> Iterable[str]:
 
 
 def read_text(
-    chunks: Iterator[bytes], source: str, alphabet: Alphabet | None, batch_size: int
+    chunks: Iterator[bytes], source: str, alphabet: Alphabet | None, batch_size: int, numbered: bool = True
 ) -> Iterator[Records]:
-    """Bare sequence, FASTA, FASTQ, GenBank or EMBL. An `alphabet` of None means whichever fits."""
-    head = _skip_preamble(chunks)
+    """Bare sequence, FASTA, FASTQ, GenBank or EMBL. An `alphabet` of None means whichever fits.
+
+    Messages give the line if the text is `numbered`, which text of our own making is not.
+    """
+    head, first_line = _skip_preamble(chunks)
     if not head:
-        raise InputError(f"{source} holds no sequence")
+        raise EmptySourceError(f"{source} holds no sequence")
     mark = head[:1]
     if b"\0" in head[:4] or (mark not in b">@" and b"\0" in head):
         raise InputError(f"{source} is binary or UTF-16, not sequence as plain text")
-    if mark not in b">@":
-        for format_name, word in FIRST_WORDS.items():
-            if head.startswith(word.encode()) or b"\n" + word.encode() in head:
-                entries = parse_flat_file(lines_of(chain([head], chunks)), format_name, source)
-                yield from read_entries(entries, source, alphabet, batch_size)
-                return
+    if mark not in b">@" and any(f"\n{word}".encode() in b"\n" + head for word in FIRST_WORDS.values()):
+        entries = parse_flat_file(lines_of(chain([head], chunks)), source, first_line)
+        yield from read_entries(entries, source, alphabet, batch_size)
+        return
     bare_name = os.path.basename(source)  # noqa: PTH119 (the source need not be a path)
     alphabet = alphabet or _fitting_alphabet(head)
-    batches = Scanner(source, mark, bare_name, alphabet, batch_size).batches(chain([head], chunks))
+    new_scanner = partial(
+        Scanner, source, mark, bare_name, alphabet, batch_size, first_line if numbered else None
+    )
     if mark not in b">@" and (title := _FIRST_LINE.match(head)) and is_foreign(title[0], alphabet):
-        next(Scanner(source, mark, bare_name, alphabet, batch_size).batches([head]))  # all of it may be
+        if is_foreign(head, alphabet):
+            next(new_scanner().batches([head]))
         raise InputError(f"{source}: its first line is not {alphabet.name}; start a title with '>'")
-    yield from batches
+    yield from new_scanner().batches(chain([head], chunks))
 
 
-def _skip_preamble(chunks: Iterator[bytes]) -> bytes:
-    """The first chunk or so that follows the blank lines and comments."""
-    head = b""
+def _skip_preamble(chunks: Iterator[bytes]) -> tuple[bytes, int]:
+    """The first chunk or so that follows the blank lines and comments, and the number of its first line."""
+    head, line = b"", 1
     for chunk in chain(chunks, [b"\n"]):
         head += chunk
         if preamble := _PREAMBLE.match(head):
             head = head[preamble.end() :]
+            line += preamble[0].count(b"\n") or preamble[0].count(b"\r")
         if head.startswith((b";", b"#")):
             head = b";"  # the comment goes on in the next chunk
         elif len(head) >= CHUNK_BYTES // 2:
             break
-    return head
+    return head, line
 
 
 def _fitting_alphabet(head: bytes) -> Alphabet:
@@ -97,7 +79,7 @@ def _fitting_alphabet(head: bytes) -> Alphabet:
     except WrongAlphabetError:
         return PROTEIN
     except InputError:
-        pass  # a FASTQ read was cut at the head's end
+        pass  # a FASTQ read was cut at the head's end, or the real scan will find the fault again
     return DNA
 
 
@@ -118,6 +100,6 @@ def read_entries(
                 text.clear()
         yield bytes(text)
 
-    for batch in read_text(as_fasta(), source, alphabet, batch_size):
+    for batch in read_text(as_fasta(), source, alphabet, batch_size, numbered=False):
         features = [waiting.popleft() for _ in range(len(batch))]
         yield replace(batch, features=features) if any(features) else batch

@@ -8,6 +8,7 @@ knowing where each stretch lay is enough to give every base its original coordin
                                               stretch_positions  0 5
 """
 
+import string
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +18,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cdnazip.sequence.alphabet import DNA, Alphabet, Bases
+from cdnazip.sequence.names import decode, header_name
 
 Offsets = NDArray[np.int64]
 Text = tuple[Bases, Offsets]  # pieces end to end, and where each starts and the last ends
@@ -84,12 +86,12 @@ class Records:
 
     @cached_property
     def headers(self) -> list[str]:
-        lines = self.header_lines.decode(errors="backslashreplace").split("\n")
-        return [line.strip() for line in lines[:-1]]
+        lines = decode(self.header_lines).split("\n")
+        return [line.strip(string.whitespace) for line in lines[:-1]]
 
     @cached_property
     def names(self) -> list[str]:
-        return [header and header.split(None, 1)[0] for header in self.headers]
+        return list(map(header_name, self.headers))
 
     @property
     def skipped(self) -> int:

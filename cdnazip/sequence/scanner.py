@@ -1,8 +1,6 @@
 """One compiled pass from FASTA, FASTQ or bare text to batches of `Records`."""
 
-import string
 from collections.abc import Iterable, Iterator
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,28 +9,40 @@ from cdnazip.errors import InputError
 from cdnazip.kernels.jit import kernel
 from cdnazip.kernels.simd import Array, i64, load, mask_bits, store, trailing_zeros, u8
 from cdnazip.sequence.alphabet import DNA, Alphabet
+from cdnazip.sequence.letters import (
+    BLANK,
+    DIGIT,
+    FOREIGN,
+    LINE_END,
+    NO_STRAY,
+    UNKNOWN,
+    byte_kinds,
+    is_word,
+    note_stray,
+)
 from cdnazip.sequence.records import Records
 
 CHUNK_BYTES = 1 << 18
 _LANES = 32
 _RECORD_BYTES = 32  # what a record costs a batch beyond its letters
 
-# What a byte of a sequence line is, if it has no code.
-_UNKNOWN, _FOREIGN, _BLANK, _LINE_END = range(252, 256)
-# Digits number the lines of pasted sequence. The bytes spell a byte-order mark and a no-break space.
-_BLANKS = (string.digits + " \t\v\f\x1a").encode() + b"\xef\xbb\xbf\xc2\xa0"
 _LF, _CR, _SPACE, _FASTA_MARK, _FASTQ_MARK, _PLUS, _SEMICOLON, _HASH = b"\n\r >@+;#"
 _A, _C, _G, _T, _U = b"ACGTU"
 
 # Where in a file the scan is.
 _LINE_START, _SEQUENCE, _HEADER, _COMMENT, _SEPARATOR, _QUALITY, _BETWEEN_READS = range(7)
 # Why it stopped.
-_TEXT_USED, _BATCH_FULL, _STRAY_HEADER, _NO_READ_HEADER, _QUALITY_LENGTH = range(5)
+_TEXT_USED, _BATCH_FULL, _STRAY_HEADER, _NO_READ_HEADER, _QUALITY_LENGTH, _STRAY_READ = range(6)
 # _Scan.state. _BASES counts the batch's bases before this call; the next three count this call's output.
 _PLACE, _CURSOR, _ROOM, _IN_STRETCH, _QUALITIES, _BASES, _NEW_BASES, _NEW_TEXT, _NEW_STRETCHES = range(9)
 _ROW = 9  # the open record's row in `records`; -1 before the first
-# _Scan.records
-_OFFSET, _LENGTH, _FOREIGNERS = range(3)
+_FEEDS, _RETURNS = 10, 11  # the LFs and CRs so far
+_LINE_POSITION = 12  # the record's letters before this line
+# _Scan.records. _PROSE_LINE is the number of the record's first line that is not sequence, or 0.
+_OFFSET, _LENGTH, _FOREIGNERS, _DIGITS, _PROSE_LINE = range(5)
+_COLUMNS = 5
+
+_DIGITS_FAULT = "is mostly digits, as colour space and quality scores are, not bases"
 
 
 class WrongAlphabetError(InputError):
@@ -47,21 +57,9 @@ class _Scan(NamedTuple):
     state: Array  # int64
     bases: Array  # uint8
     headers: Array  # uint8
-    records: Array  # int64 [record, 3]
+    records: Array  # int64 [record, _COLUMNS]
     stretches: Array  # int64 [stretch, 2]: offset and original position
-
-
-@cache
-def byte_kinds(alphabet: Alphabet) -> Array:
-    kinds = np.full(256, _FOREIGN, np.uint8)
-    kinds[list(_BLANKS)] = _BLANK
-    kinds[[_LF, _CR]] = _LINE_END
-    codes = dict.fromkeys(alphabet.unknown, _UNKNOWN) | {c: i for i, c in enumerate(alphabet.letters)}
-    if alphabet == DNA:
-        codes["U"] = codes["T"]
-    for letter, code in codes.items():
-        kinds[[ord(letter), ord(letter.lower())]] = code
-    return kinds
+    strays: Array  # int64 [2]: see `note_stray`
 
 
 @kernel
@@ -76,7 +74,7 @@ def _copy_letters(scan: _Scan, text: Array, at: int, out: int) -> int:
         count += run
         if run < _LANES:
             return count
-    while at + count < len(text) and scan.kinds[text[at + count]] < _UNKNOWN:
+    while at + count < len(text) and scan.kinds[text[at + count]] < UNKNOWN:
         scan.bases[out + count] = scan.kinds[text[at + count]]
         count += 1
     return count
@@ -96,6 +94,17 @@ def _find_control(text: Array, at: int) -> int:
 
 
 @kernel
+def _line_number(state: Array) -> int:
+    return i64(max(state[_FEEDS], state[_RETURNS]) + 1)
+
+
+@kernel
+def _note_prose(scan: _Scan, row: int) -> None:
+    if scan.records[row, _PROSE_LINE] == 0:
+        scan.records[row, _PROSE_LINE] = _line_number(scan.state)
+
+
+@kernel
 def _scan_text(scan: _Scan, text: Array) -> int:
     """Go on from `state[_CURSOR]` until the text is used, the batch is full or the format is broken."""
     state, records = scan.state, scan.records
@@ -105,13 +114,19 @@ def _scan_text(scan: _Scan, text: Array) -> int:
     while at < len(text):
         byte = text[at]
         kind = scan.kinds[byte]
+        if place == _SEQUENCE and (kind == LINE_END or byte == _FASTA_MARK):
+            if is_word(scan.strays, state[_LINE_POSITION], records[row, _LENGTH]):
+                _note_prose(scan, row)
+            state[_LINE_POSITION] = records[row, _LENGTH]
+        if kind == LINE_END:
+            state[_FEEDS if byte == _LF else _RETURNS] += 1
         if place == _HEADER:
-            if kind == _LINE_END:
+            if kind == LINE_END:
                 byte, place = u8(_LF), _LINE_START
             scan.headers[headers] = byte
             headers += 1
         elif place in (_COMMENT, _SEPARATOR):
-            if kind == _LINE_END:
+            if kind == LINE_END:
                 place = _LINE_START if place == _COMMENT else _QUALITY
         elif place == _QUALITY:
             missing = records[row, _LENGTH] - state[_QUALITIES]
@@ -122,9 +137,9 @@ def _scan_text(scan: _Scan, text: Array) -> int:
                     break
                 state[_QUALITIES] += end - at
                 at = end - 1
-            elif kind == _LINE_END and missing == 0:
+            elif kind == LINE_END and missing == 0:
                 place, state[_QUALITIES] = _BETWEEN_READS, 0
-        elif kind < _UNKNOWN and place != _BETWEEN_READS:
+        elif kind < UNKNOWN and place != _BETWEEN_READS:
             if not in_stretch:
                 scan.stretches[stretches, 0] = state[_BASES] + bases
                 scan.stretches[stretches, 1] = records[row, _LENGTH]
@@ -134,10 +149,12 @@ def _scan_text(scan: _Scan, text: Array) -> int:
             bases += run
             at += run - 1
             place, in_stretch = _SEQUENCE, 1
-        elif kind == _LINE_END:
+        elif kind == LINE_END:
             place = _LINE_START if place == _SEQUENCE else place
-        elif kind == _BLANK:
+        elif kind == BLANK:
             pass
+        elif kind == DIGIT and place != _BETWEEN_READS:
+            records[row, _DIGITS] += 1
         elif byte == (_FASTQ_MARK if scan.is_fastq else _FASTA_MARK):
             if scan.is_bare or (scan.is_fastq and place != _BETWEEN_READS):
                 status = _STRAY_HEADER
@@ -147,7 +164,9 @@ def _scan_text(scan: _Scan, text: Array) -> int:
                 break
             row += 1
             records[row, _OFFSET] = state[_BASES] + bases
-            records[row, _LENGTH] = records[row, _FOREIGNERS] = 0
+            records[row, _LENGTH] = records[row, _FOREIGNERS] = state[_LINE_POSITION] = 0
+            records[row, _DIGITS] = records[row, _PROSE_LINE] = 0
+            scan.strays[0] = scan.strays[1] = NO_STRAY
             place, in_stretch = _HEADER, 0
         elif place == _BETWEEN_READS:
             status = _NO_READ_HEADER
@@ -156,9 +175,14 @@ def _scan_text(scan: _Scan, text: Array) -> int:
             place = _SEPARATOR
         elif place == _LINE_START and byte in (u8(_SEMICOLON), u8(_HASH)):
             place = _COMMENT
+        elif place == _LINE_START and byte == _FASTQ_MARK:
+            status = _STRAY_READ
+            break
         else:
+            if kind == FOREIGN and note_stray(scan.strays, i64(byte), records[row, _LENGTH]):
+                _note_prose(scan, row)
             records[row, _LENGTH] += 1
-            records[row, _FOREIGNERS] += kind == _FOREIGN
+            records[row, _FOREIGNERS] += kind == FOREIGN
             place, in_stretch = _SEQUENCE, 0
         at += 1
     state[_PLACE], state[_CURSOR], state[_ROW], state[_IN_STRETCH] = place, at, row, in_stretch
@@ -171,26 +195,44 @@ def _too_foreign(foreigners: Array, lengths: Array) -> Array:
     return (foreigners > 2) & (20 * foreigners > lengths) | (4 * foreigners > lengths)
 
 
+def _too_numeric(rows: Array) -> Array:
+    """More digits than the numbering of lines explains."""
+    return rows[..., _DIGITS] > 2 * rows[..., _LENGTH] + 10
+
+
 def is_foreign(line: bytes, alphabet: Alphabet) -> bool:
     kinds = byte_kinds(alphabet)[np.frombuffer(line, np.uint8)]
-    return bool(_too_foreign(np.sum(kinds == _FOREIGN), np.sum(kinds < _BLANK)))
+    return bool(_too_foreign(np.sum(kinds == FOREIGN), np.sum(kinds < DIGIT)))
 
 
 class Scanner:
-    """`mark` is the text's first byte that is neither blank nor comment: ">", "@", or any other if bare."""
+    """`mark` is the text's first byte that is neither blank nor comment: ">", "@", or any other if bare.
 
-    def __init__(self, source: str, mark: bytes, bare_name: str, alphabet: Alphabet, batch_size: int) -> None:
+    `first_line` is the number of the mark's line, or None if the text is not the source's own.
+    """
+
+    def __init__(
+        self,
+        source: str,
+        mark: bytes,
+        bare_name: str,
+        alphabet: Alphabet,
+        batch_size: int,
+        first_line: int | None = 1,
+    ) -> None:
+        self._first_line = first_line
         self._source, self._alphabet, self._batch_size = source, alphabet, batch_size
         self._scan = _Scan(
             byte_kinds(alphabet),
             alphabet == DNA,
             mark == b"@",
             mark not in (b">", b"@"),
-            np.zeros(_ROW + 1, np.int64),
+            np.zeros(_LINE_POSITION + 1, np.int64),
             np.empty(CHUNK_BYTES + _LANES, np.uint8),
             np.empty(CHUNK_BYTES, np.uint8),
-            np.empty((CHUNK_BYTES // 2 + 2, 3), np.int64),
+            np.empty((CHUNK_BYTES // 2 + 2, _COLUMNS), np.int64),
             np.empty((CHUNK_BYTES // 2 + 2, 2), np.int64),
+            np.full(2, NO_STRAY, np.int64),
         )
         self._scan.state[_PLACE] = _BETWEEN_READS if self._scan.is_fastq else _LINE_START
         self._records_before = 0
@@ -238,7 +280,7 @@ class Scanner:
 
     def _finish_batch(self) -> Records:
         self._records += self._scan.records[0].tobytes()
-        rows = np.frombuffer(self._records, np.int64).reshape(-1, 3)
+        rows = np.frombuffer(self._records, np.int64).reshape(-1, _COLUMNS)
         stretches = np.frombuffer(self._stretches, np.int64).reshape(-1, 2)
         batch = Records(
             self._source,
@@ -250,19 +292,34 @@ class Scanner:
             stretches[:, 1].copy(),
             alphabet=self._alphabet,
         )
-        for index in np.flatnonzero(_too_foreign(rows[:, _FOREIGNERS], batch.lengths))[:1]:
-            which = "it" if self._scan.is_bare else f"record {batch.names[index][:80]!r}"
-            likeness = "protein or prose" if self._alphabet == DNA else "prose"
-            raise WrongAlphabetError(
-                f"{self._source}: {which} looks like {likeness}, not {self._alphabet.name}: "
-                f"{rows[index, _FOREIGNERS] / batch.lengths[index]:.0%} of its characters are no "
-                f"{self._alphabet.name} code"
-            )
+        self._check_letters(batch, rows)
         self._records_before += len(batch)
         self._start_batch()
         return batch
 
+    def _check_letters(self, batch: Records, rows: Array) -> None:
+        numeric, foreign = _too_numeric(rows), _too_foreign(rows[:, _FOREIGNERS], batch.lengths)
+        for index in np.flatnonzero(numeric | foreign | (rows[:, _PROSE_LINE] > 0))[:1]:
+            which = "it" if self._scan.is_bare else f"record {batch.names[index][:80]!r}"
+            wanted, where = self._alphabet.name, self._at_line(rows[index, _PROSE_LINE])
+            if numeric[index]:
+                raise InputError(f"{self._source}: {which} {_DIGITS_FAULT}")
+            if not foreign[index]:
+                raise InputError(f"{self._source}: {which} holds text that is not {wanted}{where}")
+            likeness = "protein or prose" if self._alphabet == DNA else "prose"
+            raise WrongAlphabetError(
+                f"{self._source}: {which} looks like {likeness}, not {wanted}{where}: "
+                f"{rows[index, _FOREIGNERS] / batch.lengths[index]:.0%} of its characters are no "
+                f"{wanted} code"
+            )
+
+    def _at_line(self, line: int) -> str:
+        return f", at line {line + self._first_line - 1}" if line and self._first_line else ""
+
     def _broken(self, status: int) -> InputError:
+        if status == _STRAY_READ:
+            where = self._at_line(max(self._scan.state[[_FEEDS, _RETURNS]]) + 1)
+            return InputError(f"{self._source}: a FASTQ header follows other sequence{where}; split the file")
         if self._scan.is_bare:
             self._finish_batch()  # prose may hold a ">" too, and is better called prose
             return InputError(f"{self._source}: there is text before the first '>' header; remove it")
@@ -271,7 +328,7 @@ class Scanner:
             _NO_READ_HEADER: "is followed by a line that does not start with '@'",
             _QUALITY_LENGTH: "does not have one quality for each base",
         }
-        return self._format_error(faults[status])
+        return self._format_error(_DIGITS_FAULT if _too_numeric(self._scan.records[0]) else faults[status])
 
     def _format_error(self, fault: str) -> InputError:
         number = self._records_before + self._closed_records() + 1

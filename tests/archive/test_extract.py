@@ -115,7 +115,7 @@ def test_records_are_listed_without_decoding_bases(monkeypatch, block_size):
         ("a_name_longer_than_a_block", 6),
         ("", 0),
         ("b\udcff", 200),
-        ("X56734", 130),
+        ("X56734.1", 130),
         read,
         ("end", 0),
     ]

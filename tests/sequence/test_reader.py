@@ -159,7 +159,7 @@ def test_protein():
 def test_genbank_and_embl_agree_with_biopython(corpus_folder, tmp_path):
     path = corpus_folder / "humhbb.gb"
     original = SeqIO.read(path, "genbank")
-    genes = [each for each in original.features if each.type == "CDS"]
+    genes = [each for each in original.features if each.type == "CDS" and "pseudo" not in each.qualifiers]
     (tmp_path / "x.embl").write_text(original.format("embl"))
     (tmp_path / "x.gb").write_bytes(b"\xef\xbb\xbf\r\n" + path.read_bytes().replace(b"\n", b" \r\n\r\n"))
     for source in path, original, tmp_path / "x.embl", tmp_path / "x.gb":

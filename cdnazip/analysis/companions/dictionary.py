@@ -1,6 +1,6 @@
 """Frequency dictionaries and their maximum-entropy reconstruction, after Bugaenko, Gorban and Sadovsky."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal, NamedTuple, get_args
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cdnazip.analysis.companions.shuffling import many_shuffled
-from cdnazip.analysis.inputs import Source, each_source, read
+from cdnazip.analysis.inputs import Source, each_source, read, read_annotation
 from cdnazip.analysis.plotting import figure_saved, plain
 from cdnazip.analysis.words import (
     Counts,
@@ -22,6 +22,7 @@ from cdnazip.analysis.words import (
 from cdnazip.errors import InputError
 from cdnazip.executors import LocalExecutor
 from cdnazip.outputs import StrPath
+from cdnazip.progress import Progress
 from cdnazip.sequence.alphabet import Bases
 from cdnazip.sequence.annotations import Regions, spliced_cds
 from cdnazip.sequence.records import Records
@@ -112,7 +113,7 @@ def dictionary(
     regions: Regions = "all",
     annotation: StrPath | None = None,
     threads: int | None = None,
-    progress: Callable[[float], None] | None = None,
+    progress: Progress | None = None,
 ) -> Dictionaries:
     """Entropy and quality of reconstruction for words of 1 to `max_length` bases, beside shuffled text.
 
@@ -127,7 +128,8 @@ def dictionary(
         raise InputError(f"shuffles must be 0 to {_MOST_SHUFFLES:,}, not {shuffles}")
     if per not in get_args(Unit):
         raise InputError(f"per must be file, record or gene, not {per!r}")
-    files = (read(each, regions=regions, annotation=annotation) for each in each_source(sources))
+    features = read_annotation(annotation)
+    files = (read(each, regions=regions, annotation=features) for each in each_source(sources))
     if not (texts := [text for records in files for text in _texts(records, per)]):
         raise InputError("no sequence was given")
     share = 1 / (sum(len(bases) for _, bases in texts) * (shuffles + 1))

@@ -3,7 +3,6 @@
 import json
 import math
 import threading
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -29,11 +28,11 @@ from cdnazip.errors import InputError
 from cdnazip.executors import LocalExecutor, available_cores
 from cdnazip.kernels.jit import aligned_zeros
 from cdnazip.outputs import StrPath, atomic_output
+from cdnazip.progress import Progress
 from cdnazip.sequence.alphabet import DNA, Bases
 from cdnazip.sequence.annotations import internal_exons
 
 Values = NDArray[np.float64]
-Progress = Callable[[float], None]
 
 LONGEST_SEQUENCE = 100_000
 MOST_CELLS = 1 << 24  # states times the longest training sequence; the backward pass keeps them all

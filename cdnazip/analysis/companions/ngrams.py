@@ -3,7 +3,7 @@
 No n-gram crosses the end of a record or an unknown letter.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -28,6 +28,7 @@ from cdnazip.errors import InputError
 from cdnazip.executors import LocalExecutor
 from cdnazip.kernels.simd import Array
 from cdnazip.outputs import StrPath
+from cdnazip.progress import Progress
 from cdnazip.sequence.alphabet import DNA, PROTEIN, Alphabet
 from cdnazip.sequence.records import Records, Text, take_pieces
 
@@ -92,7 +93,7 @@ class Ngrams:
         return range(1, max_n + 1)
 
     def summary(
-        self, max_n: int | None = None, *, seed: int = 0, progress: Callable[[float], None] | None = None
+        self, max_n: int | None = None, *, seed: int = 0, progress: Progress | None = None
     ) -> list[Summary]:
         """Entropy and Zipf fit for n = 1 to `max_n` (by default 6 for protein and 12 for DNA).
 
