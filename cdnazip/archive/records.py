@@ -80,7 +80,7 @@ class RecordScanner:
         A header that is joined to a sequence line was stored as sequence, so only decoding tells its name.
         """
         before, scan = self.copy(), self.scan(outline_block(block))
-        name_goes_on = before._state[_JOINED] and before._state[_PLACE] in (_BEFORE_NAME, _IN_NAME)
+        name_goes_on = before._state[_JOINED] and _BEFORE_NAME <= before._state[_PLACE] <= _IN_ENTRY_HEAD
         if not (self._state[_JOINED] or name_goes_on):
             return scan, False
         self._lines, self._state, self._strays = before._lines, before._state, before._strays
@@ -173,7 +173,7 @@ def _scan(work: _Pass, scanner: Array, content: Array, size: int) -> None:
             rest = _take_letters(work, content, start, stop, role, flat)
         if rest < stop:  # the rest is a line of its own
             next_line(scanner, content, size, size + 1)  # an empty line, which ends one that the block cut
-            state[_JOINED] |= role != lines.TEXT
+            state[_JOINED] |= flat or role != lines.TEXT
             after = rest
         if rest < stop or after > stop:
             state[_IN_LINE], state[_LINE_POSITION] = _NOTHING, state[_LENGTH]

@@ -32,7 +32,7 @@ def parse_flat_file(lines: Iterable[str], source: str, first_line: int = 1) -> I
     """Biopython is given each entry without the blank lines and margins that it would stumble on."""
     entry: list[str] = []
     for number, line in enumerate(lines, first_line):
-        line = line.lstrip("\ufeff").rstrip()
+        line = line.lstrip("\ufeff").replace("\xa0", " ").rstrip()
         if entry and line.startswith("//"):
             yield _parse_entry(entry, source)
             entry, line = [], line[2:].lstrip("\ufeff")  # `cat` may have joined the next file to this line
@@ -93,7 +93,10 @@ def from_biopython(record: Any, source: str, name: str | None = None) -> Entry:
     description = record.description.removeprefix("<unknown description>")
     header = description if description.split()[:1] == [name] else f"{name} {description}"
     wanted = (each for each in record.features if each.type in _KINDS and each.location is not None)
-    return Entry(header, bytes(record.seq), tuple(map(_feature, wanted)))
+    features = tuple(map(_feature, wanted))
+    if beyond := sum(any(part.end > len(record) for part in each.parts) for each in features):
+        _log.warning("%s: %d features of %s run past its end, and count only up to it", source, beyond, name)
+    return Entry(header, bytes(record.seq), features)
 
 
 def _feature(feature: Any) -> Feature:

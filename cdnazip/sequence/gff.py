@@ -13,8 +13,8 @@ from cdnazip.sequence.records import Span
 _KINDS = {"cds": "CDS", "so:0000316": "CDS", "exon": "exon", "so:0000147": "exon", "stop_codon": "stop"}
 _PLACEHOLDERS = ("", ".", "-", "?", "na", "n/a", "nan", "none", "null", "unknown")
 _PRODUCT_KEYS = ("protein_id", "locus_tag")
-_GTF_START = re.compile(r"\s*[^\s=;]+ +[^\s=]")
-_GTF_PAIR = re.compile(r'([^\s;"]+) +(?:"([^"]*)"|([^\s;]+))')
+_GTF_START = re.compile(r"\s*[^\s=;]+\s+[^\s=]")
+_GTF_PAIR = re.compile(r'([^\s;"]+)\s+(?:"([^"]*)"|([^\s;]+))')
 _PSEUDO = re.compile(r"(?!polymorphic).*pseudogen", re.IGNORECASE)  # a polymorphic one codes in some people
 _LAST_PART = 1 << 30
 

@@ -8,7 +8,7 @@ import re
 
 FIRST_WORDS = {"genbank": "LOCUS ", "embl": "ID   "}
 
-_FIRST_WORD = re.compile(r"\s*(\S*)", re.ASCII)
+_FIRST_WORD = re.compile(r"[^\S\n]*(\S*).*\n", re.ASCII)
 _KEYWORD_LINE = re.compile(r"^(ACCESSION|VERSION|AC|SV) +([^\s;]+)", re.MULTILINE)
 _ID_LINE = re.compile(r"ID +([^\s;]*)(?:; *SV (\d+))?")
 _LOCUS_LINE = re.compile(r"LOCUS +(\S*?)( *)(\d+) +(?:bp|aa|rc)\b")
@@ -20,8 +20,9 @@ def decode(text: bytes) -> str:
     return text.decode(errors="backslashreplace")
 
 
-def header_name(header: str) -> str:
-    return match[1] if (match := _FIRST_WORD.match(header)) else ""
+def header_names(header_lines: str) -> list[str]:
+    """Each line must end in a newline."""
+    return _FIRST_WORD.findall(header_lines)
 
 
 def entry_names(text: str) -> list[str]:
@@ -46,6 +47,6 @@ def _locus_name(line: str, text: str) -> str:
     """Prokka leaves no space between a long name and the length, which the source feature repeats."""
     match = _LOCUS_LINE.match(line)
     if not match:
-        return header_name(line.removeprefix("LOCUS"))
+        return header_names(line.removeprefix("LOCUS") + "\n")[0]
     source = _SOURCE_LINE.search(text)
     return match[1] if match[2] else (match[1] + match[3]).removesuffix(source[1] if source else "")

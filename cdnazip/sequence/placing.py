@@ -198,6 +198,18 @@ def _has_own_identifiers(lines: list[Line]) -> bool:
     return len({line.identifier for line in lines} - {""}) == len(lines)
 
 
+def _is_between_genes(record: Record, before: Span, after: Span, distinct: bool) -> bool:
+    """For two lines that meet between codons. Inside a gene, TGA may be selenocysteine or tryptophan."""
+    last, first = _spell(record, before)[-3:], _spell(record, after)[:3]
+    if last in _STOPS:
+        return distinct or last != "TGA" or first in _STARTS
+    if not distinct or first != "ATG":
+        return False
+    start, end = sorted([min(before.end, after.end), max(before.start, after.start)])
+    gap = _spell(record, Span(start, end, after.reverse))
+    return not (gap.startswith(("GT", "GC")) and gap.endswith("AG"))
+
+
 def _genes(record: Record, group: Group, lines: list[Line], is_given: bool) -> list[list[Line]]:
     """Parts the lines wherever the second of two cannot continue the first."""
     if is_given:
@@ -213,8 +225,8 @@ def _genes(record: Record, group: Group, lines: list[Line], is_given: bool) -> l
             is_new = overlap > _LONGEST_SLIP
         if line.phase not in (None, owed):  # some programs write 0 for every phase
             is_new |= not whole_codons and (distinct or not group.has_parent)
-        elif not owed and not is_new and _spell(record, before.span)[-3:] in _STOPS:
-            is_new = distinct or _spell(record, line.span)[:3] in _STARTS
+        elif not owed and not is_new:
+            is_new = _is_between_genes(record, before.span, line.span, distinct)
         if is_new:
             chains.append([])
         chains[-1].append(line)

@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from cdnazip.sequence.alphabet import DNA, Alphabet, Bases
-from cdnazip.sequence.names import decode, header_name
+from cdnazip.sequence.names import decode, header_names
 
 Offsets = NDArray[np.int64]
 Text = tuple[Bases, Offsets]  # pieces end to end, and where each starts and the last ends
@@ -91,7 +91,7 @@ class Records:
 
     @cached_property
     def names(self) -> list[str]:
-        return list(map(header_name, self.headers))
+        return header_names(decode(self.header_lines))
 
     @property
     def skipped(self) -> int:

@@ -164,3 +164,15 @@ def test_a_pseudogene_and_the_origin_under_an_odd_locus_line():
         "     CDS             4..9\n                     /pseudo\nORIGIN\n        1 taaccccccatg\n//\n"
     )
     assert [DNA.spell(bases) for _, bases in spliced_cds(read(text)[0])] == ["ATGTAA"]
+
+
+@pytest.mark.parametrize(("gap", "count"), [("GTCCAG", 1), ("CCCCCC", 2)])
+def test_an_intron_tells_exons_from_genes_without_stop_codons(annotation, gap, count):
+    path = annotation("s CDS 1 6 + 0 ID=a;Parent=t", "s CDS 13 18 + 0 ID=b;Parent=t")
+    assert len(genes(f">s\nATGCCC{gap}ATGCCC", path)) == count
+
+
+def test_a_flat_files_feature_past_the_end_is_reported(caplog):
+    table = "FEATURES             Location/Qualifiers\n     CDS             4..12\n"
+    assert len(read(f"LOCUS x 6 bp\n{table}ORIGIN\n        1 cccatg\n//\n", regions="coding").bases) == 3
+    assert "past its end" in caplog.text
