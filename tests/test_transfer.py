@@ -63,6 +63,8 @@ def test_commands_wait_for_a_full_pipe(program):
 def test_commands_wait_for_an_empty_pipe(program):
     archive = cdnazip.compress(LAMBDA_FASTA, level="fast")
     assert from_pausing_pipe(archive, lambda pipe: program("decompress", stdin=pipe)).stdout == LAMBDA_FASTA
+    measured = from_pausing_pipe(LAMBDA_FASTA, lambda pipe: program("entropy", "-", stdin=pipe))
+    assert b"48,502" in measured.stdout
 
 
 @pytest.mark.parametrize("buffering", [0, -1])
