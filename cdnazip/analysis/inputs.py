@@ -36,7 +36,7 @@ from cdnazip.sequence.annotations import Regions, select
 from cdnazip.sequence.flatfiles import Entry, from_biopython
 from cdnazip.sequence.gff import Annotation, parse_annotation
 from cdnazip.sequence.placing import Placer
-from cdnazip.sequence.reader import EmptySourceError, lines_of, read_entries, read_text
+from cdnazip.sequence.reader import lines_of, read_entries, read_text
 from cdnazip.sequence.records import Record, Records, join
 
 Source: TypeAlias = Any  # see above; Biopython's classes cannot be named without importing it
@@ -85,27 +85,23 @@ def read_batches(
     annotation: StrPath | Annotation | None = None,
     alphabet: Alphabet | None = DNA,
     batch_size: int = BATCH_SIZE,
-    allow_empty: bool = False,
 ) -> Iterator[Records]:
     """Whole records, about `batch_size` bytes at a time. A record may have no bases.
 
     `annotation` is GFF3 or GTF whose features replace the records' own. `regions` keeps the bases inside
     or outside the CDS features. `alphabet` is DNA, PROTEIN, or None for whichever the letters fit.
-    With `allow_empty`, an empty file has no records and gets a warning; else it raises `EmptySourceError`.
     """
     if regions not in get_args(Regions):
         raise InputError(f"regions must be all, coding or noncoding, not {regions!r}")
     features = read_annotation(annotation)
     placer, last, has_cds = features and Placer(features), None, False
-    for batch in _batches(source, alphabet, batch_size, allow_empty):
+    for batch in _batches(source, alphabet, batch_size):
         if last is not None and batch.alphabet != last.alphabet:
             raise InputError(f"{batch.source} is {batch.alphabet.name}, but {last.source} is not")
         last = batch = placer.place(batch) if placer else batch
         has_cds = has_cds or any(each.kind == "CDS" for own in batch.features for each in own)
         yield select(batch, regions)
     if last is None:
-        if allow_empty:
-            return
         raise InputError("no sequence was given")
     if placer:
         placer.finish()
@@ -155,7 +151,7 @@ def _flatten(source: Source) -> Iterator[Source]:
 
 
 def _batches(
-    source: Source, alphabet: Alphabet | None, batch_size: int, allow_empty: bool, unnamed: str = _UNNAMED
+    source: Source, alphabet: Alphabet | None, batch_size: int, unnamed: str = _UNNAMED
 ) -> Iterator[Records]:
     # Neighbouring sequences in memory share a scan, which matters for a list of many short strings.
     items = (_as_entry(each, unnamed) for each in _flatten(source))
@@ -164,20 +160,15 @@ def _batches(
             yield from read_entries(group, unnamed, alphabet, batch_size)
             continue
         for item in group:
-            try:
-                if isinstance(item, _Named):
-                    batches = _batches(item.source, alphabet, batch_size, allow_empty, item.name)
-                    yield from (replace(batch, source=item.name) for batch in batches)
-                elif isinstance(item, Record | Records):
-                    yield _as_records(item, alphabet)
-                elif isinstance(item, bytes):
-                    yield from read_text(iter([item]), unnamed, alphabet, batch_size)
-                else:
-                    yield from _read_file(item, alphabet, batch_size)
-            except EmptySourceError as error:
-                if not allow_empty:
-                    raise
-                _log.warning("%s", error)
+            if isinstance(item, _Named):
+                batches = _batches(item.source, alphabet, batch_size, item.name)
+                yield from (replace(batch, source=item.name) for batch in batches)
+            elif isinstance(item, Record | Records):
+                yield _as_records(item, alphabet)
+            elif isinstance(item, bytes):
+                yield from read_text(iter([item]), unnamed, alphabet, batch_size)
+            else:
+                yield from _read_file(item, alphabet, batch_size)
 
 
 def _as_entry(source: Source, unnamed: str) -> Source:

@@ -21,10 +21,6 @@ _PREAMBLE = re.compile(rb"(?:\s+|\xef\xbb\xbf|[;#][^\r\n]*[\r\n])*+")
 _FIRST_LINE = re.compile(rb"[^\r\n]{1,200}(?=[\r\n])")
 
 
-class EmptySourceError(InputError):
-    """There is nothing but blank lines and comments."""
-
-
 def lines_of(chunks: Iterator[bytes]) -> Iterable[str]:
     return io.TextIOWrapper(stream_of(chunks), "utf-8-sig", "backslashreplace")
 
@@ -38,7 +34,7 @@ def read_text(
     """
     head, first_line = _skip_preamble(chunks)
     if not head:
-        raise EmptySourceError(f"{source} holds no sequence")
+        raise InputError(f"{source} holds no sequence")
     mark = head[:1]
     if b"\0" in head[:4] or (mark not in b">@" and b"\0" in head):
         raise InputError(f"{source} is binary or UTF-16, not sequence as plain text")

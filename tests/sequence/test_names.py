@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cdnazip
-from cdnazip.analysis.inputs import read, read_batches
+from cdnazip.analysis.inputs import read
 from cdnazip.errors import InputError
 from cdnazip.sequence.alphabet import DNA
 from tests.archive import samples
@@ -145,9 +145,3 @@ def test_a_mapping_gives_its_values_under_its_keys():
         ("cat", 36),
         ("tag", 50),
     ]
-
-
-def test_an_empty_file_may_count_as_no_records(tmp_path, caplog):
-    (tmp_path / "empty").touch()
-    assert [len(batch) for batch in read_batches([tmp_path / "empty", "ACGT"], allow_empty=True)] == [1]
-    assert "empty holds no sequence" in caplog.text
