@@ -4,7 +4,7 @@ import resource
 import pytest
 
 import cdnazip
-from cdnazip.archive import reader, records, regions
+from cdnazip.archive import blocks
 from tests.archive.samples import HUMHBB_GENBANK, LAMBDA_FASTA
 
 SIZE = len(LAMBDA_FASTA)
@@ -26,9 +26,7 @@ def archive():
 @pytest.mark.parametrize("read", READERS)
 def test_the_size_is_checked_before_any_work(archive, read, monkeypatch):
     assert read(archive, max_size=SIZE) == read(archive)
-    monkeypatch.setattr(reader, "decode_block", None)
-    for module in (records, regions):
-        monkeypatch.setattr(module, "outline_block", None)
+    monkeypatch.setattr(blocks, "_unpack_streams", None)  # the first step of decoding, and of outlining
     with pytest.raises(cdnazip.ArchiveError, match=f"at least {SIZE:,} bytes"):
         read(archive, max_size=SIZE - 1)
 
