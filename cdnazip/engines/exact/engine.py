@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cdnazip.engines.exact.coding import decode_exact, encode_exact
 from cdnazip.engines.exact.metrics import Metric
 from cdnazip.engines.exact.online import measure_online
 from cdnazip.engines.known_answer import KnownAnswer, sample_bases
@@ -34,8 +35,6 @@ RECIPES = {
 
 
 def _encode_sample(metric: Metric) -> bytes:
-    from cdnazip.engines.exact.coding import encode_exact
-
     return encode_exact(sample_bases(500), metric, threads=1)
 
 
@@ -59,8 +58,6 @@ class ExactEngine:
         threads: int | None = None,
         progress: Progress | None = None,
     ) -> bytes:
-        from cdnazip.engines.exact.coding import encode_exact  # only coding needs the range coder
-
         _KNOWN_ANSWERS[self._recipe].check()
         return encode_exact(bases, self._metric, reference=reference, threads=threads, progress=progress)
 
@@ -73,8 +70,6 @@ class ExactEngine:
         threads: int | None = None,
         progress: Progress | None = None,
     ) -> Bases:
-        from cdnazip.engines.exact.coding import decode_exact
-
         return decode_exact(
             payload, count, self._metric, reference=reference, threads=threads, progress=progress
         )

@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cdnazip.engines.exact.limits import check_quadratic_length
-from cdnazip.engines.exact.metrics import Metric, base_metric
+from cdnazip.engines.exact.metrics import Metric
 from cdnazip.engines.exact.mixture import Mixture, consult, expect, fade, maximise, new_mixture, predict
 from cdnazip.engines.exact.search import full_library, tally
-from cdnazip.engines.exact.settings import Settings
 from cdnazip.executors import LocalExecutor
 from cdnazip.kernels.jit import aligned_zeros, kernel
 from cdnazip.kernels.simd import Array
@@ -53,18 +52,6 @@ def tallies_in_order(
 
     with LocalExecutor(threads) as executor:
         yield from executor.map(search, range(start, len(text), CHUNK))
-
-
-def online_code_lengths(
-    bases: Bases,
-    settings: Settings,
-    *,
-    given: Bases | None = None,
-    threads: int | None = None,
-    progress: Progress | None = None,
-) -> Array:
-    metric, fades = base_metric(settings), settings.fade
-    return measure_online(bases, metric, fades=fades, given=given, threads=threads, progress=progress)
 
 
 def measure_online(

@@ -21,7 +21,6 @@ from cdnazip.engines.seeded.striping import choose_skew, cut_into_stripes, strip
 from cdnazip.errors import ArchiveError
 from cdnazip.kernels.lanes import LANES
 from cdnazip.kernels.tapes import blank_tape
-from cdnazip.levels import LEVEL_OF_RECIPE
 from cdnazip.progress import Progress
 from cdnazip.sequence.alphabet import Bases, pack, unpack
 
@@ -42,10 +41,6 @@ def encode_bases(
     """`stripes`, any power of two, is for measuring what stripes cost. Only the usual number decodes."""
     if len(bases) == 0:
         return b""
-    if LEVEL_OF_RECIPE[recipe] == "exact":
-        from cdnazip.engines.table import engine_of
-
-        return engine_of(recipe).encode(bases, reference=reference, threads=threads, progress=progress)
     _KNOWN_ANSWERS[recipe].check()
     stripes = stripes or stripe_count(len(bases))
     payload = _encode(bases, recipe, stripes, choose_skew(bases, stripes), reference, threads, progress)
