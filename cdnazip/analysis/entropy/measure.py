@@ -10,7 +10,7 @@ import numpy as np
 
 from cdnazip.analysis.entropy.estimators import Estimator, Figure, Method
 from cdnazip.analysis.entropy.settings import Settings
-from cdnazip.analysis.inputs import Source, each_source, read
+from cdnazip.analysis.inputs import Source, each_source, read, read_annotation
 from cdnazip.analysis.samples import read_sample
 from cdnazip.analysis.words import longest_word
 from cdnazip.engines.exact import LengthError
@@ -97,9 +97,9 @@ def entropies(
     )
     if "two-stage" in (each.method for each in estimators) and "noncoding" in (regions, given_regions):
         raise InputError("two-stage is for coding sequence, not for noncoding regions")
-    known = {}
+    features, known = read_annotation(annotation), {}  # once, since it may be a pipe
     if given is not None:
-        own_annotation = given_annotation or (None if given_regions == "all" else annotation)
+        own_annotation = given_annotation or (None if given_regions == "all" else features)
         records = read(given, regions=given_regions, annotation=own_annotation)
         known = {
             each.method: _bases_for(each, records.source, records, any(records.features))
@@ -113,7 +113,7 @@ def entropies(
     def tasks() -> Iterator[Task]:
         listed = each_source(sources)
         for source in listed:
-            whole = read_sample(source, among_several=len(listed) > 1, annotation=annotation)
+            whole = read_sample(source, among_several=len(listed) > 1, annotation=features)
             if isinstance(whole, str):
                 for each in () if per_record else estimators:
                     yield Task(whole, each, np.empty(0, np.uint8), weight=1 / len(estimators), optional=True)

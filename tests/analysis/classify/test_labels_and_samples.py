@@ -48,7 +48,7 @@ def test_an_empty_file_among_several_is_passed_over(classifier, pieces, tmp_path
     assert Classifier().fit({"x": [empty, reads], "y": pieces[2]}).predict(reads).tolist() == ["x"]
     for queries, words in (
         ([empty], "no sequence"),
-        ([empty, empty], "none of"),
+        ([empty, empty], "no sequence"),
         ([reads, damaged], "damaged"),
     ):
         with pytest.raises(CdnazipError, match=words):

@@ -211,3 +211,15 @@ def test_repeated_windows_add_up(run_cdnazip, phage):
     (row,) = json.loads(run_cdnazip("entropy", "-", *options, stdin=phage[:500]).stdout)
     expected, usual = (entropy(phage[:500], "online", level="exact", windows=w) for w in ((2, 4, 8), None))
     assert row["bits_per_base"] == expected.bits_per_base != usual.bits_per_base
+
+
+def test_an_annotation_from_a_pipe_serves_every_file(run_cdnazip, phage, tmp_path):
+    (path := tmp_path / "x.fa").write_text(f">x\n{phage}\n")
+    options = "--annotation", "/dev/stdin", "--regions=coding", "--format=json"
+    result = run_cdnazip("entropy", path, path, *options, stdin="x\t.\tCDS\t1\t300\t.\t+\t0\tID=a\n")
+    assert [row["bases"] for row in json.loads(result.stdout)] == [300, 300]
+
+
+def test_a_mapping_gives_a_row_for_each_name(phage):
+    rows = entropies({"cat": phage, "none": "NNNN", "dog": phage[:99]})
+    assert [(row.name, row.bases) for row in rows] == [("cat", 6000), ("none", 0), ("dog", 99)]
