@@ -122,8 +122,8 @@ def test_a_whole_annotated_group_gets_its_coding_rows(corpus_folder, run_cdnazip
     rows = json.loads(run_cdnazip("corpus", "run", tmp_path, *quick, "--format", "json").stdout)
     assert [(row["kind"], row["bases"], row["paper_cv"]) for row in rows] == [
         ("sequence", 73_308, 1.90),
-        ("coding", 2682, 1.92),
-        ("noncoding", 70_626, 1.85),
+        ("coding", 2239, 1.92),
+        ("noncoding", 71_069, 1.85),
         ("mean", 73_308, pytest.approx(1.90)),
     ]
 

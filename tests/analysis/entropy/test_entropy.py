@@ -88,12 +88,16 @@ def test_regions_divide_the_bases_and_are_not_counted_as_skipped(corpus_folder):
     coding, rest = (
         entropy(corpus_folder / "humhbb.gb", "ngram", regions=each) for each in ("coding", "noncoding")
     )
-    assert (coding.bases, coding.skipped, rest.bases, rest.skipped) == (2682, 0, 73_308 - 2682, 0)
+    assert (coding.bases, coding.skipped, rest.bases, rest.skipped) == (2239, 0, 73_308 - 2239, 0)
 
 
 def test_two_stage_reads_features_as_it_would_their_spliced_bases(corpus_folder):
     record = SeqIO.read(corpus_folder / "humhbb.gb", "genbank")
-    spliced = [each.extract(record.seq) for each in record.features if each.type == "CDS"]
+    spliced = [
+        each.extract(record.seq)
+        for each in record.features
+        if each.type == "CDS" and "pseudo" not in each.qualifiers
+    ]
     assert entropy(record, "two-stage")[2:] == entropy(spliced, "two-stage")[2:]
 
 
