@@ -3,14 +3,14 @@
 import logging
 import re
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 
 from cdnazip.analysis.inputs import BATCH_SIZE, Source, is_path, read, read_batches
 from cdnazip.errors import InputError
 from cdnazip.outputs import StrPath
 from cdnazip.sequence.gff import Annotation
-from cdnazip.sequence.reader import EmptySourceError
-from cdnazip.sequence.records import Records, join
+from cdnazip.sequence.records import Records
 
 _FORMAT_ENDINGS = re.compile(
     r"(?<=.)(\.(fa|fas|fasta|fna|ffn|fsa|mfa|fq|fastq|gb|gbk|gbff|genbank|embl|seq|txt))?"
@@ -30,7 +30,7 @@ _NOT_SEQUENCE = re.compile(
     | thumbs\.db | desktop\.ini""",
     re.IGNORECASE | re.VERBOSE,
 )
-_ONE_BATCH = 1 << 62
+_EMPTY = re.compile(r"((?:(?!: record ).)*) holds no (?:sequence|bases)", re.DOTALL)  # the reader's words
 _log = logging.getLogger("cdnazip")
 
 
@@ -71,24 +71,33 @@ def read_sample(
     source: Source, *, among_several: bool, annotation: Annotation | None = None
 ) -> Records | str:
     """As `read`, but an empty source `among_several` gives a warning, and its name in place of records."""
-    if not among_several:
-        return read(source, annotation=annotation)
     try:
-        records = join(list(read_batches(source, annotation=annotation, batch_size=_ONE_BATCH)))
-    except EmptySourceError as error:
-        _log.warning("%s", error)
-        return str(error).removesuffix(" holds no sequence")
-    if len(records.bases):
-        return records
-    _log.warning("%s holds no bases", records.source)
-    return records.source
+        return read(source, annotation=annotation)
+    except InputError as error:
+        if not among_several:
+            raise
+        return _excuse_if_empty(error)
 
 
 def sample_batches(sources: Source, batch_size: int = BATCH_SIZE) -> Iterator[Records]:
-    """As `read_batches`, but an empty file gives only a warning, unless all are empty."""
-    batches = read_batches(sources, batch_size=batch_size, allow_empty=not is_path(sources))
-    if (first := next(batches, None)) is None:
-        raise InputError("no sequence was given")
-    yield first
-    del first  # a batch may be a whole chromosome
-    yield from batches
+    """As `read_batches`, but an empty file in a list gives a warning, unless all of the list is empty."""
+    if not isinstance(sources, list | tuple) or len(sources) < 2:
+        yield from read_batches(sources, batch_size=batch_size)
+        return
+    any_read = False
+    for are_files, group in groupby(sources, is_path):
+        for source in group if are_files else [list(group)]:
+            try:
+                yield from read_batches(source, batch_size=batch_size)
+                any_read = True
+            except InputError as error:
+                _excuse_if_empty(error)
+    if not any_read:
+        raise InputError(f"there is no sequence in any of the {len(sources):,} files")
+
+
+def _excuse_if_empty(error: InputError) -> str:
+    if not (found := _EMPTY.fullmatch(str(error))):
+        raise error
+    _log.warning("%s, and is passed over", error)
+    return found[1]
