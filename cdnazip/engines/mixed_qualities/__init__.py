@@ -1,0 +1,15 @@
+"""FASTQ qualities, predicted from their read's history, its letters and its mate. See docs/qualities.md.
+
+Others import only this module. A *part* is a run of whole reads, and of whole pairs, that is coded alone:
+
+    reads = Reads(lengths, letters, paired=True)
+    payload = encode_part(qualities, reads, "default")
+    qualities = decode_part(payload, reads)
+
+Both calls release the GIL while they compute. A part should hold about `PART_SIZES[strength]` qualities.
+"""
+
+from cdnazip.engines.mixed_qualities.features import Reads
+from cdnazip.engines.mixed_qualities.payload import LARGEST_PART, PART_SIZES, decode_part, encode_part
+
+__all__ = ["LARGEST_PART", "PART_SIZES", "Reads", "decode_part", "encode_part"]
