@@ -169,5 +169,9 @@ def _encode_sample(strength: str) -> bytes:
 
 _KNOWN_ANSWERS = {
     strength: KnownAnswer("the model of qualities", partial(_encode_sample, strength), digest, may_flush=True)
-    for strength, digest in {"fast": "f41e6b575fad1f22", "default": "5d44341d2a4fd7b6", "best": "d1d0282b9d3ce21b"}.items()
+    for strength, digest in {
+        "fast": "f41e6b575fad1f22",
+        "default": "5d44341d2a4fd7b6",
+        "best": "d1d0282b9d3ce21b",
+    }.items()
 }
