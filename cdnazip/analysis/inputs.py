@@ -36,7 +36,7 @@ from cdnazip.sequence.annotations import Regions, select
 from cdnazip.sequence.flatfiles import Entry, from_biopython
 from cdnazip.sequence.gff import Annotation, parse_annotation
 from cdnazip.sequence.placing import Placer
-from cdnazip.sequence.reader import lines_of, read_entries, read_text
+from cdnazip.sequence.reader import EmptyError, lines_of, read_entries, read_text
 from cdnazip.sequence.records import Record, Records, join
 
 Source: TypeAlias = Any  # see above; Biopython's classes cannot be named without importing it
@@ -74,7 +74,7 @@ def read(
     records = join(list(read_batches(source, batch_size=_WHOLE, **options)))
     if not len(records.bases):
         what = "bases" if records.alphabet == DNA else "amino acids"
-        raise InputError(f"{records.source} holds no {'' if regions == 'all' else regions + ' '}{what}")
+        raise EmptyError(records.source, what if regions == "all" else f"{regions} {what}")
     return records
 
 

@@ -10,6 +10,7 @@ from cdnazip.analysis.inputs import BATCH_SIZE, Source, is_path, read, read_batc
 from cdnazip.errors import InputError
 from cdnazip.outputs import StrPath
 from cdnazip.sequence.gff import Annotation
+from cdnazip.sequence.reader import EmptyError
 from cdnazip.sequence.records import Records
 
 _FORMAT_ENDINGS = re.compile(
@@ -30,7 +31,6 @@ _NOT_SEQUENCE = re.compile(
     | thumbs\.db | desktop\.ini""",
     re.IGNORECASE | re.VERBOSE,
 )
-_EMPTY = re.compile(r"((?:(?!: record ).)*) holds no (?:sequence|bases)", re.DOTALL)  # the reader's words
 _log = logging.getLogger("cdnazip")
 
 
@@ -73,10 +73,10 @@ def read_sample(
     """As `read`, but an empty source `among_several` gives a warning, and its name in place of records."""
     try:
         return read(source, annotation=annotation)
-    except InputError as error:
+    except EmptyError as error:
         if not among_several:
             raise
-        return _excuse_if_empty(error)
+        return _excuse(error)
 
 
 def sample_batches(sources: Source, batch_size: int = BATCH_SIZE) -> Iterator[Records]:
@@ -90,14 +90,12 @@ def sample_batches(sources: Source, batch_size: int = BATCH_SIZE) -> Iterator[Re
             try:
                 yield from read_batches(source, batch_size=batch_size)
                 any_read = True
-            except InputError as error:
-                _excuse_if_empty(error)
+            except EmptyError as error:
+                _excuse(error)
     if not any_read:
         raise InputError(f"there is no sequence in any of the {len(sources):,} files")
 
 
-def _excuse_if_empty(error: InputError) -> str:
-    if not (found := _EMPTY.fullmatch(str(error))):
-        raise error
+def _excuse(error: EmptyError) -> str:
     _log.warning("%s, and is passed over", error)
-    return found[1]
+    return error.source

@@ -13,7 +13,8 @@ Sequences = Annotated[
     ),
 ]
 Annotation = Annotated[
-    Path | None, typer.Option("--annotation", metavar="GFF3", help="Take the features from this file.")
+    Path | None,
+    typer.Option("--annotation", metavar="FILE", help="Take the features from this GFF3 or GTF file."),
 ]
 Regions = Annotated[
     Literal["all", "coding", "noncoding"],

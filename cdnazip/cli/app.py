@@ -18,6 +18,7 @@ from typer.core import TyperGroup
 from cdnazip import __version__
 from cdnazip.cli.messages import report_error, say
 from cdnazip.cli.progress import restore_terminal
+from cdnazip.cli.repeats import StrictCommand
 from cdnazip.errors import is_expected
 from cdnazip.outputs import unfinished_outputs_removed
 from cdnazip.transfer import WholeFile
@@ -50,7 +51,7 @@ class _Commands(TyperGroup):
         if isinstance(command, typer.Typer):
             holder.add_typer(command, name=cmd_name)
             return typer.main.get_group(holder).commands[cmd_name]
-        holder.command(cmd_name)(command)
+        holder.command(cmd_name, cls=StrictCommand)(command)
         return typer.main.get_command(holder)
 
 

@@ -5,10 +5,11 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from cdnazip.cli.messages import printable
+from cdnazip.progress import Progress
 
 _DELAY_SECONDS = 0.7  # shorter work is spared the import of rich
 _ERASE_LINE_AND_SHOW_CURSOR = b"\r\x1b[2K\x1b[?25h"
@@ -57,9 +58,7 @@ class _Bar:
 
 
 @contextlib.contextmanager
-def progress_bar(
-    description: str, total: float | None = None, *, quiet: bool = False
-) -> Iterator[Callable[[float], None]]:
+def progress_bar(description: str, total: float | None = None, *, quiet: bool = False) -> Iterator[Progress]:
     """Yields a function, safe in any thread, that is told how much more of `total` is done."""
     if quiet or not sys.stderr.isatty():
         yield lambda amount: None

@@ -21,6 +21,17 @@ _PREAMBLE = re.compile(rb"(?:\s+|\xef\xbb\xbf|[;#][^\r\n]*[\r\n])*+")
 _FIRST_LINE = re.compile(rb"[^\r\n]{1,200}(?=[\r\n])")
 
 
+class EmptyError(InputError):
+    """A source is sound, but holds nothing to analyse."""
+
+    def __init__(self, source: str, wanted: str) -> None:
+        super().__init__(source, wanted)
+        self.source, self.wanted = source, wanted
+
+    def __str__(self) -> str:
+        return f"{self.source} holds no {self.wanted}"
+
+
 def lines_of(chunks: Iterator[bytes]) -> Iterable[str]:
     return io.TextIOWrapper(stream_of(chunks), "utf-8-sig", "backslashreplace")
 
@@ -34,7 +45,7 @@ def read_text(
     """
     head, first_line = _skip_preamble(chunks)
     if not head:
-        raise InputError(f"{source} holds no sequence")
+        raise EmptyError(source, "sequence")
     mark = head[:1]
     if b"\0" in head[:4] or (mark not in b">@" and b"\0" in head):
         raise InputError(f"{source} is binary or UTF-16, not sequence as plain text")

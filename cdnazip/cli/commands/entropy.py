@@ -39,7 +39,7 @@ def command(
         Literal["all", "coding", "noncoding"], typer.Option(help="As --regions, for --given.")
     ] = "all",
     given_annotation: Annotated[
-        Path | None, typer.Option(metavar="GFF3", help="For --given.  [default: --annotation, if needed]")
+        Path | None, typer.Option(metavar="FILE", help="For --given.  [default: --annotation, if needed]")
     ] = None,
     order: Annotated[
         list[str] | None, typer.Option(metavar="K,...", help="Word lengths of ngram.  [default: 1,4,6]")
