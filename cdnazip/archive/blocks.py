@@ -1,14 +1,24 @@
 """One block's content to its stored form, and back."""
 
+from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import xxhash
 
-from cdnazip.archive.container import Block, Codec, Part, Stream, damaged
-from cdnazip.archive.streams.packing import Effort, effort_within, pack, pack_names, unpack
-from cdnazip.archive.streams.splitting import NOTHING, Split, Streams, join
+from cdnazip.archive.container import STREAM_ALLOWANCE, Block, Codec, Part, Stream, damaged
+from cdnazip.archive.streams.packing import (
+    Effort,
+    effort_within,
+    efforts_within,
+    pack,
+    pack_contig_names,
+    pack_names,
+    unpack,
+)
+from cdnazip.archive.streams.splitting import NOTHING, RUN_STREAMS, Split, Streams, join
 from cdnazip.archive.workers import run_all
 from cdnazip.engines.table import engine_of
 from cdnazip.errors import ArchiveError, InputError
@@ -25,6 +35,13 @@ _NS_PER_BASE = {"fast": 2, "default": 6, "best": 200, "exact": 200}
 _PROSE_NS = {"fast": 100e6, "default": 30e9, "best": 1e15, "exact": 1e15}
 _PART_BYTES = {Effort.LIGHT: 1 << 22, Effort.MEDIUM: 1 << 24, Effort.HEAVY: 1 << 26}
 _MOST_HEAVY_THREADS = 4  # each takes 400 MB
+_EXPERTS = {"fast": 32, "default": 256, "best": 2048, "exact": 2048}  # earlier records that predict gaps
+# One genome has less annotation and fewer names and runs than these, and is spared the slower ways.
+_GENOME_ANNOTATION_BYTES = 1 << 25
+_GENOME_NAMES, _GENOME_BASES_PER_NAME_BYTE = 4096, 100
+_FEWEST_RECORDS, _FEWEST_RUNS, _MOST_BASES_PER_RUN = 8, 256, 10_000
+
+_Job = tuple[slice, Callable[[], tuple[Codec, bytes]]]  # a part of a stream, and what stores it
 
 
 class Coding(NamedTuple):
@@ -60,7 +77,9 @@ def prepare(content: Array, split: Split) -> Unpacked:
 
 def encode_block(block: Unpacked, last: bool, coding: Coding) -> Block:
     progress = _scaled(coding, len(block.bases) + sum(map(len, block.streams.values())))
-    parts = [part for stream in block.streams for part in _encode_stream(block, stream, coding, progress)]
+    runs = _encode_runs(block, coding, progress) if _has_many_runs(block) else []
+    streams = [stream for stream in block.streams if not (runs and stream in RUN_STREAMS)]
+    parts = [part for stream in streams for part in _encode_stream(block, stream, coding, progress)] + runs
     payload = b""
     if len(block.bases):
         payload = engine_of(coding.recipe).encode(
@@ -102,8 +121,38 @@ def _scaled(coding: Coding, work: int) -> Progress:
     return lambda amount: coding.progress(amount / max(work, 1))
 
 
+def _count_names(block: Unpacked) -> int:
+    return int(np.count_nonzero(block.streams.get(Stream.TEXT, NOTHING) == ord("\n")))
+
+
+def _is_one_genome(block: Unpacked) -> bool:
+    return (
+        Stream.QUALITIES not in block.streams
+        and len(block.streams[Stream.TEXT]) * _GENOME_BASES_PER_NAME_BYTE < len(block.bases)
+        and _count_names(block) < _GENOME_NAMES
+    )
+
+
+def _has_many_runs(block: Unpacked) -> bool:
+    runs = len(block.streams.get(Stream.RUN_LETTERS, NOTHING))
+    return (
+        Stream.QUALITIES not in block.streams
+        and runs >= max(_FEWEST_RUNS, len(block.bases) // _MOST_BASES_PER_RUN)
+        and sum(len(block.streams[stream]) for stream in RUN_STREAMS) <= block.size + STREAM_ALLOWANCE
+        and _count_names(block) >= _FEWEST_RECORDS
+    )
+
+
+def _encode_runs(block: Unpacked, coding: Coding, progress: Progress) -> list[Part]:
+    from cdnazip.archive.streams.runs import pack_runs
+
+    apart = [part for stream in RUN_STREAMS for part in _encode_stream(block, stream, coding, lambda _: None)]
+    modelled = pack_runs(block.streams, block.size, _EXPERTS[LEVEL_OF_RECIPE[coding.recipe]], progress)
+    return min(apart, [modelled], key=_stored_size) if modelled else apart
+
+
 def _encode_stream(block: Unpacked, stream: Stream, coding: Coding, progress: Progress) -> list[Part]:
-    data, level, threads = block.streams[stream], LEVEL_OF_RECIPE[coding.recipe], coding.threads
+    data, level = block.streams[stream], LEVEL_OF_RECIPE[coding.recipe]
     if stream == Stream.QUALITIES:
         from cdnazip.engines.qualities import PART_SIZE, encode_qualities
 
@@ -111,25 +160,48 @@ def _encode_stream(block: Unpacked, stream: Stream, coding: Coding, progress: Pr
             return Codec.QUALITY_MODEL, encode_qualities(data[span], block.places[span], progress)
 
         # Each part learns afresh, so they are small only where threads would otherwise stand idle.
-        step = PART_SIZE // 4 if len(data) < 4 * PART_SIZE else PART_SIZE
-    else:
-        is_names = stream == Stream.TEXT and block.text_is_names
-        is_prose = stream in (Stream.TEXT, Stream.CONTENT) and not is_names
-        allowed = _PROSE_NS[level] if is_prose else _FLOOR_NS + _NS_PER_BASE[level] * len(block.bases)
-        effort = effort_within(allowed, len(data))
+        spans = _cut(0, len(data), PART_SIZE // 4 if len(data) < 4 * PART_SIZE else PART_SIZE)
+        return _make_parts(stream, [(span, partial(encode, span)) for span in spans], coding.threads)
 
-        def encode(span: slice) -> tuple[Codec, bytes]:
-            return (pack_names if is_names else pack)(data[span], effort, progress)
+    is_names = stream == Stream.TEXT and block.text_is_names
+    is_prose = stream in (Stream.TEXT, Stream.CONTENT) and not is_names
+    packer = pack if not is_names else pack_contig_names if _is_one_genome(block) else pack_names
 
-        step = _PART_BYTES[effort]
-        threads = min(threads, _MOST_HEAVY_THREADS) if effort == Effort.HEAVY else threads
-    count = -(-len(data) // step)
-    spans = [slice(len(data) * index // count, len(data) * (index + 1) // count) for index in range(count)]
-    results = run_all([partial(encode, span) for span in spans], threads)
+    def pack_with(efforts: list[tuple[Effort, int]], report: Progress) -> list[Part]:
+        jobs: list[_Job] = []
+        for effort, size in efforts:
+            start = jobs[-1][0].stop if jobs else 0
+            spans = _cut(start, size, _PART_BYTES[Effort.MEDIUM if is_names else effort])
+            jobs += [(span, partial(packer, data[span], effort, report)) for span in spans]
+        most = _MOST_HEAVY_THREADS if efforts[0][0] == Effort.HEAVY else coding.threads
+        return _make_parts(stream, jobs, min(coding.threads, most))
+
+    allowed = _PROSE_NS[level] if is_prose else _FLOOR_NS + _NS_PER_BASE[level] * len(block.bases)
+    effort = effort_within(allowed, len(data))
+    is_bulk = stream == Stream.CONTENT or (is_prose and len(data) > _GENOME_ANNOTATION_BYTES)
+    efforts = efforts_within(allowed, len(data)) if is_bulk else [(effort, len(data))]
+    parts = pack_with(efforts, progress)
+    if len(efforts) > 1 and len(data) <= _PART_BYTES[effort]:  # one part would keep repeats that two lose
+        return min(parts, pack_with([(effort, len(data))], lambda _: None), key=_stored_size)
+    return parts
+
+
+def _make_parts(stream: Stream, jobs: list[_Job], threads: int) -> list[Part]:
+    results = run_all([job for _, job in jobs], threads)
     return [
         Part(stream, codec, span.stop - span.start, stored)
-        for span, (codec, stored) in zip(spans, results, strict=True)
+        for (span, _), (codec, stored) in zip(jobs, results, strict=True)
     ]
+
+
+def _stored_size(parts: list[Part]) -> int:
+    return sum(len(part.stored) for part in parts)
+
+
+def _cut(start: int, size: int, most: int) -> list[slice]:
+    """Even parts of at most so many bytes."""
+    count = -(-size // most)
+    return [slice(*ends) for ends in pairwise(start + size * index // count for index in range(count + 1))]
 
 
 def _unpack_streams(block: Block, threads: int, progress: Progress) -> Streams:
@@ -140,7 +212,7 @@ def _unpack_streams(block: Block, threads: int, progress: Progress) -> Streams:
         progress(part.size)
 
     streams, jobs = {}, []
-    for stream in {part.stream for part in block.parts} - {Stream.QUALITIES}:
+    for stream in {part.stream for part in block.parts} - {Stream.QUALITIES, Stream.RUNS}:
         parts = [part for part in block.parts if part.stream == stream]
         tape, at = blank_tape(sum(part.size for part in parts)), 0
         for part in parts:
@@ -148,6 +220,12 @@ def _unpack_streams(block: Block, threads: int, progress: Progress) -> Streams:
             at += part.size
         streams[stream] = tape if stream == Stream.CONTENT else tape[:at]
     run_all(jobs, threads if len(jobs) > len(streams) else 1)
+    for part in block.parts:
+        if part.stream == Stream.RUNS:
+            from cdnazip.archive.streams.runs import unpack_runs
+
+            streams |= unpack_runs(part, streams, block.size)
+            progress(part.size)
     return streams
 
 

@@ -31,6 +31,7 @@ class Stream(IntEnum):
     RUN_LENGTHS = 5
     RUN_LETTERS = 6
     QUALITIES = 7
+    RUNS = 8
 
 
 class Codec(IntEnum):
@@ -40,6 +41,8 @@ class Codec(IntEnum):
     ZSTD = 3
     COLUMNS = 4
     QUALITY_MODEL = 5
+    NAME_MODEL = 6
+    GAP_MODEL = 7
 
 
 class Part(NamedTuple):

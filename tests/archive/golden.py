@@ -29,6 +29,32 @@ _UNTIDY = b"".join(
     ]
 )
 
+
+def alignment(count=300):
+    """Five families with gaps of their own, ragged ends and stray letters."""
+    families = [samples.replaced(LAMBDA[:400], 150, b"-", str(family)) for family in range(5)]
+    records = []
+    for number, family in enumerate(samples.numbers(count, 5, "families")):
+        letters = samples.replaced(families[family], 2, b"-NR", f"record {number}")
+        records.append(
+            b">S%06d\n" % (number * 13) + samples.wrap(b"." * (number % 4) + letters[number % 4 :], 60)
+        )
+    return b"".join(records)
+
+
+def _named_reads():
+    """Mates with coordinates, a hash and a comment."""
+    names = [
+        b"@SRR7.%d %s x=%05d a comment/%d"
+        % (number, hashlib.sha256(b"%d" % x).hexdigest()[:32].encode(), x, mate)
+        for number, x in enumerate(samples.numbers(100, 20_000, "names"))
+        for mate in (1, 2)
+    ]
+    return b"".join(
+        b"%s\n%s\n+\n%s\n" % (name, LAMBDA[at : at + 30], b"I" * 30) for at, name in enumerate(names)
+    )
+
+
 CASES = {
     "exact": (fasta(HUMHBB[:3000]), {"level": "exact"}),
     "exact-reference": (
@@ -53,6 +79,8 @@ CASES = {
     "general-lzma2": (samples.PROTEIN[:1500] * 100, {}),
     "general-zstd-parts": (samples.PROTEIN[:1500] * 3000, {"level": "fast"}),
 }
+CASES["alignment"] = alignment(), {}
+CASES["names"] = _named_reads(), {}
 for _level in ("fast", "default", "best"):
     CASES[_level] = _GENE, {"level": _level}
     CASES[f"{_level}-stripes"] = _REPETITIVE, {"level": _level}

@@ -150,7 +150,7 @@ MIXED += samples.fastq(70, repeat_name=True)
 @pytest.fixture(scope="module")
 def mixed_block():
     ((header, block),) = ContainerReader(io.BytesIO(cdnazip.compress(MIXED, level="fast")))
-    assert {part.stream for part in block.parts} == set(Stream) - {Stream.CONTENT}
+    assert {part.stream for part in block.parts} == set(Stream) - {Stream.CONTENT, Stream.RUNS}
     return header, block
 
 
@@ -169,7 +169,7 @@ def test_damage_under_a_right_checksum_never_gives_wrong_bytes(mixed_block, whic
     elif how == "size":
         part = part._replace(size=max(part.size + amount % 9 - 4, 0))
     elif how == "kind":
-        part = part._replace(stream=amount % 9, codec=amount // 9 % 7)
+        part = part._replace(stream=amount % 10, codec=amount // 10 % 9)
     elif how == "stored" or part.codec == Codec.QUALITY_MODEL:
         part = part._replace(stored=edited(part.stored, changes))
     else:

@@ -1,4 +1,4 @@
-"""Side streams through library compressors, as hard as the time allowed for them permits."""
+"""Side streams through library compressors or the model of names, as hard as their time permits."""
 
 import lzma
 import sys
@@ -16,8 +16,9 @@ _FEED_BYTES = 1 << 19  # between calls, progress is shown and Ctrl-C is heard
 _LARGEST_DICTIONARY = 1 << 25
 _LARGEST_ZSTD_WINDOW_LOG = 27
 _DEFLATE_BELOW, _LZMA_FROM = 1 << 17, 200  # deflate has the least overhead, and a plain Huffman mode
-_COLUMNS_FROM_LINES = 64
-_TRIAL_BYTES = 1 << 16
+_FEWEST_NAMES, _COUNTED_BYTES = 64, 1 << 16
+# New text in names takes 130 ns a byte, or 300 if strong. Short of HEAVY, these shares of it rule each out.
+_PROSE_SHARE, _REGULAR_SHARE = 0.5, 0.1
 
 
 class Effort(Enum):
@@ -34,6 +35,21 @@ def effort_within(nanoseconds: float, size: int) -> Effort:
     )
 
 
+def efforts_within(nanoseconds: float, size: int) -> list[tuple[Effort, int]]:
+    """How many bytes get each effort: the time left over buys the next effort up for some of them.
+
+    So the stored size does not jump where a stream becomes too long for an effort.
+    """
+    lower = effort_within(nanoseconds, size)
+    if lower == Effort.HEAVY:
+        return [(lower, size)]
+    higher = Effort.HEAVY if lower == Effort.MEDIUM else Effort.MEDIUM
+    bought = int((nanoseconds - lower.value * size) / (higher.value - lower.value))
+    if bought < size // 64:  # too few to make up for a part of their own
+        return [(lower, size)]
+    return [(higher, size)] if size - bought < size // 64 else [(higher, bought), (lower, size - bought)]
+
+
 def pack(data: Array, effort: Effort, progress: Progress) -> tuple[Codec, bytes]:
     candidates = []
     if effort != Effort.HEAVY:
@@ -48,27 +64,41 @@ def pack(data: Array, effort: Effort, progress: Progress) -> tuple[Codec, bytes]
             candidates.append(
                 (Codec.LZMA2, _feed(lzma.LZMACompressor(lzma.FORMAT_RAW, filters=[settings]), data, progress))
             )
-    codec, stored = min(candidates, key=lambda candidate: len(candidate[1]))
+    codec, stored = _smallest(*candidates)
     return (codec, stored) if len(stored) + 1 < len(data) else (Codec.STORED, data.tobytes())
 
 
-def pack_names(text: Array, effort: Effort, progress: Progress) -> tuple[Codec, bytes]:
-    """As `pack`, but in columns if a trial on the first lines says that is smaller."""
-    sample = text[:_TRIAL_BYTES]
-    if np.count_nonzero(sample == ord("\n")) < _COLUMNS_FROM_LINES:
+def pack_names(
+    text: Array, effort: Effort, progress: Progress, *, mates: bool | None = None
+) -> tuple[Codec, bytes]:
+    """As `pack`, but by the model of names where that is smaller. `mates` is as in `encode_names`."""
+    if _too_few_names(text):
         return pack(text, effort, progress)
-    if len(sample) == len(text):
-        results = pack(text, effort, progress), _pack_columns(text, effort)
-        return min(results, key=lambda result: len(result[1]))
-    trial_effort = Effort.LIGHT if effort == Effort.LIGHT else Effort.MEDIUM
-    if len(pack(sample, trial_effort, _ignore)[1]) <= len(_pack_columns(sample, trial_effort)[1]):
+    from cdnazip.engines.names import encode_names, spelled_share
+
+    share = 0.0 if effort == Effort.HEAVY else spelled_share(text)
+    if share > _PROSE_SHARE:
         return pack(text, effort, progress)
-    result = _pack_columns(text, effort)
-    progress(len(text))
-    return result
+    strong = effort != Effort.LIGHT and share < _REGULAR_SHARE
+    stored = encode_names(text, mates=mates, strong=strong, progress=progress)
+    # Libraries win only by long repeats, which the quickest of them shows.
+    if 64 * len(stored) < len(text) or 2 * len(stored) < len(pack(text, Effort.LIGHT, _ignore)[1]):
+        return Codec.NAME_MODEL, stored
+    return _smallest(pack(text, effort, _ignore), (Codec.NAME_MODEL, stored))
+
+
+def pack_contig_names(text: Array, effort: Effort, progress: Progress) -> tuple[Codec, bytes]:
+    """For the few names of one genome, which are not worth the wait for their model to compile."""
+    if _too_few_names(text):
+        return pack(text, effort, progress)
+    return _smallest(pack(text, effort, progress), _pack_columns(text, effort))
 
 
 def unpack(codec: int, stored: bytes, size: int) -> Array:
+    if codec == Codec.NAME_MODEL:
+        from cdnazip.engines.names import decode_names
+
+        return decode_names(stored, size)
     if codec != Codec.COLUMNS:
         return np.frombuffer(_inflate(codec, stored, size), np.uint8)
     from cdnazip.archive.streams.columns import from_columns, largest_form
@@ -76,6 +106,14 @@ def unpack(codec: int, stored: bytes, size: int) -> Array:
     cursor = Cursor(stored)
     inner_codec, form_size = cursor.number(), cursor.number(largest_form(size))
     return from_columns(_inflate(inner_codec, stored[cursor.position :], form_size), size)
+
+
+def _too_few_names(text: Array) -> bool:
+    return bool(np.count_nonzero(text[:_COUNTED_BYTES] == ord("\n")) < _FEWEST_NAMES)
+
+
+def _smallest(*candidates: tuple[Codec, bytes]) -> tuple[Codec, bytes]:
+    return min(candidates, key=lambda candidate: len(candidate[1]))
 
 
 def _pack_columns(text: Array, effort: Effort) -> tuple[Codec, bytes]:

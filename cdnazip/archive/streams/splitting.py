@@ -16,7 +16,8 @@ from cdnazip.sequence.alphabet import Bases
 Streams = dict[Stream, Array]
 
 NOTHING = np.empty(0, np.uint8)
-_MARKS = Stream.SPELLING, Stream.RUN_PLACES, Stream.RUN_LENGTHS, Stream.RUN_LETTERS
+RUN_STREAMS = Stream.RUN_PLACES, Stream.RUN_LENGTHS, Stream.RUN_LETTERS
+_MARKS = Stream.SPELLING, *RUN_STREAMS
 _LONGEST_NAME = 1000  # on average; longer headers are compressed as prose
 
 

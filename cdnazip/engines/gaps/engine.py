@@ -96,4 +96,4 @@ def _encode_sample() -> bytes:
     return _encode(changes, np.arange(0, 4001, 100, dtype=np.int64), len(places), 6, None)
 
 
-_KNOWN_ANSWER = KnownAnswer("the model of gaps", _encode_sample, "0595efec9d1d67fc")
+_KNOWN_ANSWER = KnownAnswer("the model of gaps", _encode_sample, "0595efec9d1d67fc", may_flush=True)
