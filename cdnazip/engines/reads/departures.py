@@ -9,6 +9,7 @@ from cdnazip.kernels.simd import Array, element, f32, i64, trailing_zeros, u64
 
 _BLOCK, _CLOSE = 16, 6  # bases: a step of the surprise, and how far single steps go after an event
 _SITE_MEMORY = 8191
+_ALLELE_FACTOR = 1_000_003
 # `Model.counters`, by their numbers. A read's mood is below 16: see `walks._mood`.
 _BLOCKS, _SINGLES, _WITHIN, _SITES = 0, 2048, 2304, 4096
 _CYCLES, _ODDS = 32, 48
@@ -63,10 +64,15 @@ def code_surprise(model: Model, coder: Coder, mood: int, offset: int, length: in
 
 
 @kernel
-def code_site(model: Model, coder: Coder, place: int, temper: int, taken: int) -> tuple[int, bool]:
-    """Whether there is an event at this site, and whether such is rare. `temper` is below 8."""
+def code_site(
+    model: Model, coder: Coder, place: int, allele: int, temper: int, taken: int
+) -> tuple[int, bool]:
+    """Whether there is an event at this site, and whether such is rare. `temper` is below 8.
+
+    Counts are kept apart by `allele`, the place of the read's last common variant, which links haplotypes.
+    """
     buckets = model.counts.buckets
-    at = find_bucket(buckets, place >> 3, SITE * 4) + 1 + (place & 7)
+    at = find_bucket(buckets, (place >> 3) + allele * _ALLELE_FACTOR, SITE * 4) + 1 + (place & 7)
     node = i64(element(buckets, at))
     ones, zeros = node >> 16, node & 0xFFFF
     odds = min(max(half_octaves(2 * zeros + 1) - half_octaves(2 * ones + 1) + 20, 0), _ODDS - 1)

@@ -9,6 +9,7 @@ The caller stores the payload, and codes the text with another engine. After an 
 """
 
 import struct
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from cdnazip.engines.coder import decoder
 from cdnazip.engines.decisions import DecisionEncoder
 from cdnazip.engines.known_answer import KnownAnswer, sample_bases
 from cdnazip.engines.reads.past import LOOSE_AT, TEXT_CAP, Past
-from cdnazip.engines.reads.script import WALK_EVENTS_END, blank_script
+from cdnazip.engines.reads.script import WALK_EVENTS_END, all_loose, blank_script
 from cdnazip.engines.reads.search.planner import EFFORTS, Planner, Reads
 from cdnazip.engines.reads.walks import Chunk, code_walks
 from cdnazip.errors import ArchiveError, InputError
@@ -30,6 +31,8 @@ MOST_BASES = (1 << 30) - 1  # in a chunk, and reads too
 _HEADER = struct.Struct("<I")  # how many of the new bases are contigs
 _AHEAD_BASES, _AHEAD_READS = 1 << 31, 1 << 24
 _STEP_DECISIONS = 128  # more than a start or an event can take, besides its literal bases
+# Text alone is priced if a trial spells out this share of bases. It must win clearly, as depth helps walks.
+_TRIAL_BASES, _DIVERGED, _CLEAR_LEAD = 1 << 22, 0.015, 0.95
 _NOTHING = np.empty(0, np.uint8)
 
 
@@ -45,13 +48,22 @@ class DecodedChunk(NamedTuple):
 
 
 class ReadEncoder:
-    def __init__(self, level: str, reference: PackedText | None = None, *, cap: int = TEXT_CAP) -> None:
+    def __init__(
+        self,
+        level: str,
+        reference: PackedText | None = None,
+        *,
+        price: Callable[[Bases], float] | None = None,
+        cap: int = TEXT_CAP,
+    ) -> None:
         """`level` sets only the search's effort. `reference` is taken over, and the run's text is appended.
 
-        A decoder needs the same reference and `cap`.
+        A decoder needs the same reference and `cap`. `price` gives the bits that the caller would spend on a
+        text. With it, a run of diverged copies, as from a 16S survey, is recognised and stays text.
         """
-        self._past = Past(reference, cap)
+        self._past, self._level = Past(reference, cap), level
         self._planner = Planner(self._past.text, EFFORTS[level])
+        self._price, self._walking = None if len(self._past.text) else price, True
         self._ahead, self._ahead_paired = PackedText(), False
         self._ahead_lengths: list[Array] = []
 
@@ -87,13 +99,27 @@ class ReadEncoder:
         _KNOWN_ANSWER.check()
         bases, bounds = _checked(bases, lengths)
         reads = Reads(PackedText(), bounds, paired, _hint(unknown, len(bases)), _hint(qualities, len(bases)))
+        if self._price and len(bases):
+            self._walking, self._price = self._walks_pay(bases, bounds, paired, self._price), None
         return self._encode(bases, reads)
+
+    def _walks_pay(self, bases: Bases, bounds: Array, paired: bool, price: Callable[[Bases], float]) -> bool:
+        """By a trial on the run's first reads."""
+        bounds = bounds[: np.searchsorted(bounds, _TRIAL_BASES, "right")]
+        bases = bases[: bounds[-1]]
+        trial = ReadEncoder(self._level).encode(bases, np.diff(bounds), paired=paired)
+        if np.count_nonzero(trial.differs) <= _DIVERGED * len(bases):
+            return True
+        return price(bases) >= _CLEAR_LEAD * (8 * len(trial.payload) + price(trial.text))
 
     def _encode(self, bases: Bases, reads: Reads) -> EncodedChunk:
         past, start, bounds, may_grow = self._past, self._past.text.end, reads.bounds, not self._past.full
-        self._assemble_ahead()
-        reads.packed.append(bases)
-        batches = self._planner.plan(reads, may_grow=may_grow)
+        batches = all_loose(len(bounds) - 1)
+        if self._walking:
+            self._assemble_ahead()
+            reads.packed.append(bases)
+            batches = self._planner.plan(reads, may_grow=may_grow)
+        self._ahead, self._ahead_lengths = PackedText(), []
         model = past.begin_chunk(len(bounds) - 1, start)
         chunk = Chunk(
             bounds, int(reads.paired), bases, np.zeros(len(bases), np.uint8), blank_tape(len(bases))
@@ -115,7 +141,6 @@ class ReadEncoder:
         if self._ahead_lengths:
             bounds = np.concatenate([[0], *self._ahead_lengths]).cumsum(dtype=np.int64)
             self._planner.assemble_ahead(Reads(self._ahead, bounds, self._ahead_paired, _NOTHING, _NOTHING))
-            self._ahead, self._ahead_lengths = PackedText(), []
 
 
 class ReadDecoder:

@@ -1,5 +1,6 @@
 """A batch of walks, as the search hands it to the coder. A decoder is given an empty one."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,8 @@ LONGEST_LITERAL = 24  # a longer fill comes from the loose text
 WALK_MODE, WALK_START, WALK_EVENTS_END = range(3)
 EVENT_OFFSET, EVENT_PLACE, EVENT_KIND, EVENT_FILL, EVENT_TARGET = range(5)
 
+BATCH_READS = 1 << 14
+
 
 class Script(NamedTuple):
     walks: Array  # int64, a row for each read
@@ -30,6 +33,12 @@ class Script(NamedTuple):
 
 def blank_script(reads: int, events: int) -> Script:
     return Script(np.zeros((reads, 3), np.int64), np.zeros((events, 5), np.int64))
+
+
+def all_loose(reads: int) -> Iterator[tuple[Script, int, int]]:
+    """Batches in which no read walks, each with its first read and the one after."""
+    script = blank_script(BATCH_READS, 1)
+    return ((script, first, min(first + BATCH_READS, reads)) for first in range(0, reads, BATCH_READS))
 
 
 @kernel

@@ -98,7 +98,9 @@ def _mood(wear: int, second: int, mate_wear: int) -> int:
 def _code_walk(model: Model, coder: Coder, chunk: Chunk, script: Script, read: _Read, start: int) -> bool:
     events, event, length = script.events, read.first_event, read.length
     diagonal = start  # the place of the base at offset `at` is diagonal + at
-    at = free = wear = worn_at = variant = i64(0)  # `free` is the first offset that may have an event
+    at = free = wear = worn_at = variant = allele = i64(
+        0
+    )  # `free` is the first offset that may have an event
     surprise, last_base = i64(-1), i64(4)
     while at < length:
         if surprise < free:
@@ -112,8 +114,9 @@ def _code_walk(model: Model, coder: Coder, chunk: Chunk, script: Script, read: _
         if offset < surprise:
             taken = i64(event < read.events_end and events[event, EVENT_OFFSET] == offset)
             temper = variant * 4 + (wear > 0) + (wear > _WEAR) + (wear > 3 * _WEAR)
-            taken, rare = code_site(model, coder, diagonal + offset, temper, taken)
+            taken, rare = code_site(model, coder, diagonal + offset, allele, temper, taken)
             variant = variant if rare else taken
+            allele = diagonal + offset if taken and not rare else allele
             if not taken:
                 free = offset + 1
                 continue

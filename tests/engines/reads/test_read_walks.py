@@ -134,6 +134,19 @@ def test_reads_that_do_not_overlap_stay_text_in_their_order():
     assert len(coded.payload) < 16
 
 
+@pytest.mark.parametrize(
+    ("errors", "bits_a_base", "walks"), [(0.04, 0.1, False), (0.04, 2, True), (0.002, 0, True)]
+)
+def test_diverged_copies_stay_text_if_that_is_cheaper(errors, bits_a_base, walks):
+    random = np.random.default_rng(9)
+    bases, lengths = joined(pairs(random, dna(random, 1000), 300, errors=errors))
+    encoder, decoder = ReadEncoder("fast", price=lambda text: bits_a_base * len(text)), ReadDecoder()
+    for _ in range(2):
+        coded = encoder.encode(bases, lengths, paired=True)
+        assert (len(coded.text) < len(bases)) == walks
+        assert np.array_equal(decoder.decode(*coded[:2], lengths, paired=True).bases, bases)
+
+
 def test_a_full_text_takes_no_more():
     random = np.random.default_rng(6)
     chunks = [pairs(random, dna(random, 2000), 200)] + 2 * [pairs(random, dna(random, 2000), 200)]

@@ -170,8 +170,8 @@ class Twin:
             offset = stop
         return length
 
-    def site(self, place, temper):
-        zeros, ones = node = self.bucket(place >> 3, SITE * 4)[1 + place % 8]
+    def site(self, place, allele, temper):
+        zeros, ones = node = self.bucket(place // 8 + allele * 1_000_003, SITE * 4)[1 + place % 8]
         odds = clamp(half_octaves(2 * zeros + 1) - half_octaves(2 * ones + 1) + 20, 0, 47)
         fresh = F(2 * ones + 1) / F(2 * (ones + zeros) + 2) - F(0.5), 4 + min((ones + zeros) // 4, 60)
         taken = self.counted(("site", temper, odds, min(min(ones, zeros) // 2, 2)), fresh)
@@ -192,6 +192,7 @@ class Twin:
 
     def walk(self, place, second, length):
         read, wear, worn_at, variant, last_base, surprise, moved = [], 0, 0, 0, 4, -1, False
+        allele = 0
         while (offset := len(read)) < length:
             if surprise < offset + moved:
                 mood = 3 + sum(wear >= least for least in (24, 32, 48, 64, 88, 128, 192))
@@ -200,8 +201,8 @@ class Twin:
                 )
             taken, rare = offset == surprise, True
             if not taken and not moved and place % 2**30 in self.sites:
-                taken, rare = self.site(place, variant * 4 + (wear > 0) + (wear > 16) + (wear > 48))
-                variant = variant if rare else taken
+                taken, rare = self.site(place, allele, variant * 4 + (wear > 0) + (wear > 16) + (wear > 48))
+                variant, allele = variant if rare else taken, place if taken and not rare else allele
             base, moved = self.base(place), False
             if not taken:
                 read.append((base, 0))

@@ -18,6 +18,7 @@ FREE, TAKEN = 0, 1  # in place of a read's place
 _SPAN, PLACE, _LINK = range(3)
 _SURE, _MOST_SUPPORT = 3, 30  # the vote of a good base, and of all together
 _REFUSALS = 12  # of reads with one seed, before the rest are passed over
+_BASES_A_VOTE = 12  # of an overlap, for each vote of disagreement that it may hold
 _SHORTEST_CONTIG = 32
 _CHECK_EVERY, _TIP, _KNOWN = 48, 40, 100  # bases
 _READ_COST = 14  # bases that a contig must save for each read after its first
@@ -102,7 +103,7 @@ def _join(assembler: Assembler, finder: Finder, contig: _Contig, entry: int, off
     origin, place = origin if entry & 1 else -origin - length, contig.start + offset
     overlap = min(length, contig.length - offset)
     deep = support[offset] > 3 * _SURE  # then what one read alone says, such as an adapter, is no objection
-    allowed = 3 + overlap // 12
+    allowed = _SURE + overlap // _BASES_A_VOTE
     for voting in range(2):
         for at in range(0, overlap, WORD):
             mine, theirs = word_at(finder.reads, origin + at), word_at(finder.text, place + at)

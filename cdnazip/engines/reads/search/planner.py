@@ -7,6 +7,7 @@ import numpy as np
 
 from cdnazip.engines.reads.script import (
     ANYWHERE,
+    BATCH_READS,
     FACING,
     FACING_END,
     FLUSH,
@@ -38,7 +39,7 @@ from cdnazip.levels import MAX_BASES
 from cdnazip.sequence.kmers import KmerIndex, add_kmers, new_queue
 from cdnazip.sequence.packed import MARGIN, PackedText
 
-_BATCH_READS, _BATCH_EVENTS, _BATCH_BASES = 1 << 14, 1 << 16, 1 << 22
+_BATCH_EVENTS, _BATCH_BASES = 1 << 16, 1 << 22
 _UNEXPLAINED = 48  # bits. A read that costs more, besides its start, may found a contig.
 # What a walk must save, in sixteenths of a bit for each base. The seeded model does well on long reads.
 _LEAST_GAIN, _LEAST_LONG_GAIN = 8, 24
@@ -103,7 +104,7 @@ class Planner:
         return _batches(self._with_room(self._assembled(search) if may_grow else search, 0))
 
     def _begin(self, reads: Reads) -> _Pass:
-        script = blank_script(_BATCH_READS, _BATCH_EVENTS + int(np.diff(reads.bounds).max(initial=0)) + 1)
+        script = blank_script(BATCH_READS, _BATCH_EVENTS + int(np.diff(reads.bounds).max(initial=0)) + 1)
         candidates = np.empty((64, 2), np.int64)
         finder = Finder(self._text.words, self._index.table, reads.packed.words, *self._effort, candidates)
         return _Pass(
@@ -160,7 +161,7 @@ def _search(search: _Pass, first: int, ceiling: int) -> int:
     for read in range(first, len(rows)):
         end, hint, second = registers[_END], rows[read, PLACE], read & search.paired
         origin, length = MARGIN + search.bounds[read], search.bounds[read + 1] - search.bounds[read]
-        full = read - first == _BATCH_READS or events_end >= _BATCH_EVENTS
+        full = read - first == BATCH_READS or events_end >= _BATCH_EVENTS
         if end > ceiling if ceiling else full or search.bounds[read] - search.bounds[first] > _BATCH_BASES:
             return read
         if ceiling and hint != FREE:
