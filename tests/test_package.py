@@ -54,10 +54,9 @@ def test_an_engine_imports_only_what_engines_share():
     def is_shared(module):
         if module[0] == "engines":
             return not engine_that_holds(module) and module != ("engines", "table")
-        return module[0] in ("kernels", "errors", "executors", "levels", "progress") or module == (
-            "sequence",
-            "alphabet",
-        )
+        return module[0] in ("kernels", "errors", "executors", "levels", "progress") or module in [
+            ("sequence", name) for name in ("alphabet", "packed", "kmers")
+        ]
 
     inside = [pair for pair in imports() if pair[0][0] == "engines" and pair[0] != ("engines", "table")]
     assert {engine_that_holds(source) for source, _ in inside} >= {"seeded", "exact", "qualities"}

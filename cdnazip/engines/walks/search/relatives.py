@@ -1,0 +1,134 @@
+"""Which earlier samples a new one names as its relatives."""
+
+import numpy as np
+
+from cdnazip.engines.walks.graph import Graph, next_half
+from cdnazip.engines.walks.samples import (
+    BORN,
+    FIRST_RELATIVE,
+    LAST_USER,
+    OLDEST,
+    POOL,
+    POOL_WORDS,
+    PRESENT,
+    RELATIVES,
+    USES,
+    Samples,
+    fact,
+)
+from cdnazip.kernels.jit import kernel
+from cdnazip.kernels.simd import (
+    Array,
+    convert,
+    element,
+    i32,
+    i64,
+    load,
+    mask_bits,
+    most,
+    reinterpret,
+    splat,
+    store,
+    trailing_zeros,
+    u16,
+    u64,
+    where,
+)
+
+_CANDIDATES = 16
+_OWN = 1 << _CANDIDATES  # an edge's mark has a bit for each candidate that took it, and this one
+_FROM_POOL = 8
+_CANDIDATE_BITS = (1 << np.arange(_CANDIDATES)).astype(np.int32)
+# Sixteen-bit counters test a word of carriers in two vectors. Lane n stands for this sample of the word's 64:
+_SLOT_OF_LANE = (np.arange(64) % 4 * 16 + np.arange(64) // 4).astype(np.int32)
+_BIT_OF_LANE = (1 << np.arange(64) // 4).astype(np.uint16)
+_MOST_COUNTED = 1 << 13  # edges
+
+# The scratch array holds these, then a mark for each edge, then a list of the marked edges.
+_SHARED, _CHOSEN, _SCORES, _MARKS = 0, POOL, POOL + _CANDIDATES, POOL + 2 * _CANDIDATES
+
+
+def scratch_size(edges: int) -> int:
+    return _MARKS + 2 * edges
+
+
+@kernel
+def _shortlist(scratch: Array, start: int, stop: int, sample: int, score: int) -> None:
+    """Keep the samples of highest score in these places of the list, each sample once."""
+    worst = start
+    for at in range(stop):
+        if scratch[_CHOSEN + at] == sample:
+            if at >= start:
+                scratch[_SCORES + at] += score if start else 0
+            return
+        if at > start and scratch[_SCORES + at] < scratch[_SCORES + worst]:
+            worst = at
+    if score > scratch[_SCORES + worst]:
+        scratch[_CHOSEN + worst], scratch[_SCORES + worst] = sample, score
+
+
+@kernel
+def _find_candidates(samples: Samples, graph: Graph, steps: Array, scratch: Array) -> None:
+    """The nearest of the pool, and those that share rare edges, however long ago."""
+    present, known = samples.state[PRESENT], next_half(graph)
+    for at in range(_CANDIDATES):
+        scratch[_CHOSEN + at], scratch[_SCORES + at] = 0, -(1 << 30)
+    stride = len(steps) // _MOST_COUNTED + 1
+    for word in range(POOL_WORDS):
+        shared = splat(u16(0), 64)
+        for at in range(0, len(steps), stride):
+            edge = min(i64(element(steps, at)), known - 1) >> 1
+            carriers = reinterpret(splat(element(samples.carriers, edge * POOL_WORDS + word), 16), u16)
+            shared = where(carriers & load(_BIT_OF_LANE, 0, 64) != 0, shared + 1, shared)
+        store(scratch, _SHARED + 64 * word, convert(shared, i32))
+    for at in range(POOL):
+        sample = present - 1 - (present - 1 - (at & ~63 | _SLOT_OF_LANE[at & 63])) % POOL
+        if sample > samples.state[OLDEST]:
+            score = 2 * stride * scratch[_SHARED + at] - (samples.bounds[sample + 1] - samples.bounds[sample])
+            _shortlist(scratch, 0, _FROM_POOL, sample, 4 * score - 4 * (present - sample) // POOL)
+    for half in steps:
+        if half < known:
+            uses = fact(samples, half >> 1, USES)
+            if 0 < uses * 32 <= present + 128:
+                for column in (LAST_USER, BORN):
+                    sample = fact(samples, half >> 1, column)
+                    if sample > samples.state[OLDEST]:
+                        _shortlist(scratch, _FROM_POOL, _CANDIDATES, sample, (1 << 16) // (uses + 2))
+
+
+@kernel
+def choose_relatives(samples: Samples, graph: Graph, steps: Array, scratch: Array, tune: Array) -> None:
+    """First the nearest, then each that best explains where those before it are all wrong."""
+    _find_candidates(samples, graph, steps, scratch)
+    edges = next_half(graph) >> 1
+    marks, marked, count = scratch[_MARKS:], scratch[_MARKS + (len(scratch) - _MARKS) // 2 :], 0
+    for candidate in range(_CANDIDATES + 1):
+        sample = scratch[_CHOSEN + candidate] if candidate < _CANDIDATES else 0
+        is_own, start = candidate == _CANDIDATES, samples.bounds[sample]
+        for at in range(len(steps) if is_own else samples.bounds[sample + 1] - start):
+            edge = i64(element(steps, at)) >> 1 if is_own else i64(element(samples.history, start + at))
+            if edge < edges:
+                mark = element(marks, edge)
+                marks[u64(edge)], marked[u64(count)] = mark | 1 << candidate, edge
+                count += mark == 0
+    for at in range(count):  # from here on, `marked` holds the candidates that are right about each edge
+        edge = u64(element(marked, at))
+        marked[u64(at)], marks[edge] = marks[edge] if marks[edge] & _OWN else ~marks[edge], 0
+
+    chosen, bits = 0, load(_CANDIDATE_BITS, 0, _CANDIDATES)
+    samples.state[RELATIVES] = 0
+    for rank in range(i64(tune[12])):
+        gains = splat(i32(0), _CANDIDATES)
+        for at in range(count):
+            right = i64(element(marked, at))
+            gain = 16 if right & chosen == 0 else 0
+            loss = i64(tune[13]) if right & chosen == chosen and rank else 0
+            gains += where(bits & right != 0, splat(i32(gain), _CANDIDATES), -loss)
+        gains = where(load(scratch, _CHOSEN, _CANDIDATES) > 0, gains, -1)
+        if most(gains) < (i64(tune[14]) if rank else 1):
+            break
+        best = trailing_zeros(mask_bits(gains == most(gains)))
+        chosen |= 1 << best
+        samples.state[FIRST_RELATIVE + rank], samples.state[RELATIVES] = scratch[_CHOSEN + best], rank + 1
+    for at in range(count + 1):
+        marked[u64(at)] = 0
