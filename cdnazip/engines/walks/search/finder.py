@@ -12,7 +12,6 @@ from cdnazip.engines.walks.search.follow import MOST_PATHS, PATH_COLUMNS
 from cdnazip.engines.walks.search.query import Query
 from cdnazip.engines.walks.search.records import PLAN_COLUMNS, Finder
 from cdnazip.engines.walks.search.trail import SAMPLE_TEXT, STEPS, TEXT_END, Trail
-from cdnazip.engines.walks.tuning import TUNE
 from cdnazip.engines.walks.walk import RECORD_COLUMNS, Walks
 from cdnazip.sequence.kmers import KmerIndex, new_queue
 from cdnazip.sequence.packed import MARGIN, PackedText
@@ -21,7 +20,7 @@ from cdnazip.sequence.packed import MARGIN, PackedText
 class WalkFinder:
     def __init__(self, text: PackedText, level: str = "default", past: Graph | None = None) -> None:
         """New bases are added to `text`. `past` is the graph of the pieces so far, when there are some."""
-        self._text, self._index, self._tune = text, KmerIndex(text), TUNE
+        self._text, self._index = text, KmerIndex(text)
         self._graph = copy.deepcopy(past) if past else empty_graph()
         self._uses = np.full(edges_in(self._graph), 2, np.uint8)
         self._state = np.zeros(STATE_SIZE, np.int64)
@@ -40,7 +39,7 @@ class WalkFinder:
         self._graph = grown(self._graph, len(steps), int(letters * self._growth) >> 8, text.end)
         self._uses = with_room(self._uses, used, used + len(steps))
         state[TEXT_END], state[STEPS] = text.end, 0
-        trail = Trail(self._graph, self._uses, text.words, query.words, steps, state, self._tune)
+        trail = Trail(self._graph, self._uses, text.words, query.words, steps, state)
         paths, seeds = np.zeros((MOST_PATHS, PATH_COLUMNS), np.int64), np.zeros(64, np.int64)
         records = np.zeros((RECORD_COLUMNS, count), np.int64)
         finder = Finder(trail, self._index.table, paths, seeds, new_queue(), self._probes)

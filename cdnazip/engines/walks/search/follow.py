@@ -30,6 +30,9 @@ PATH_COLUMNS, MOST_PATHS = 10, 96
 
 _SETTLED = 32  # bases that must match before a path is believed
 _LOOKAHEAD = 128
+_SUBSTITUTION_COST, _INDEL_COST, _GREATEST_DEBT = 11, 15, 30
+_BASE_WORTH, _FAR_WORTH = 1.2, 0.1
+_MOST_BRANCHINGS, _CONFIRMING = 10, 20
 _LOOKBACK = 40  # an old edge may leave this far before the mismatch, where both ways read alike
 _LONGEST_DELETION = 32
 _INDEL_MASK = (1 << 2 * 10) - 1  # bases that must match after a new insertion or deletion
@@ -92,13 +95,13 @@ def _branch(trail: Trail, paths: Array, count: int, path: int, stop: int) -> int
                 if paths[new, _AT] - at >= (_SETTLED if size else 16) or paths[new, _AT] == stop:
                     return count
         length = size + 1 >> 1
-        cost, target, insert = i64(trail.tune[32]), place + 1, substitution
+        cost, target, insert = _SUBSTITUTION_COST, place + 1, substitution
         if size & 1:
-            cost, target, insert = i64(trail.tune[33]) + octave(length), place + length, 0
+            cost, target, insert = _INDEL_COST + octave(length), place + length, 0
             fits = length < left and (word_at(trail.text, target) ^ ahead) & u64(_INDEL_MASK) == 0
         elif size:
             cost, target, insert = (
-                i64(trail.tune[33]) + 2 * length,
+                _INDEL_COST + 2 * length,
                 place,
                 literal(ahead, min(length, LONGEST_LITERAL)),
             )
@@ -117,10 +120,10 @@ def _branch(trail: Trail, paths: Array, count: int, path: int, stop: int) -> int
 @kernel
 def _search(trail: Trail, paths: Array, at: int, place: int, matched: int, stop: int) -> int:
     """The best path from a mismatch, or 0 if none pays."""
-    root, count, worth = paths[0], 1, trail.tune[34]
+    root, count, worth = paths[0], 1, f32(_BASE_WORTH)
     root[_AT], root[_PLACE], root[_MATCHED], root[_COST] = at, place, matched, 0
     path = best = 0
-    for _ in range(i64(trail.tune[35])):
+    for _ in range(_MOST_BRANCHINGS):
         paths[path, _OPEN], count = 0, _branch(trail, paths, count, path, stop)
         best, best_gain, settled_cost = 0, f32(0), 1 << 20
         for each in range(1, count):
@@ -131,12 +134,12 @@ def _search(trail: Trail, paths: Array, at: int, place: int, matched: int, stop:
                 gain = (
                     gain
                     if gain < 0
-                    else f32(1000) + f32(paths[each, _AT] - at) * trail.tune[36] - f32(paths[each, _COST])
+                    else f32(1000) + f32(paths[each, _AT] - at) * f32(_FAR_WORTH) - f32(paths[each, _COST])
                 )
                 settled_cost = min(settled_cost, paths[each, _COST])
             if gain > best_gain:
                 best, best_gain = each, gain
-        path, promise = 0, -trail.tune[37]
+        path, promise = 0, f32(-_GREATEST_DEBT)
         for each in range(1, count):
             gain = worth * f32(paths[each, _AT] - at) - f32(paths[each, _COST])
             if paths[each, _OPEN] and paths[each, _COST] < settled_cost and gain > promise:
@@ -150,10 +153,7 @@ def _search(trail: Trail, paths: Array, at: int, place: int, matched: int, stop:
 def _old_substitution(trail: Trail, at: int, place: int, stop: int) -> int:
     """The half-edge of a known change, if the next bases match: by far the commonest case. Else 0."""
     difference = word_at(trail.query, at) ^ word_at(trail.text, place)
-    if (
-        difference >> u64(2) & u64((1 << 2 * i64(trail.tune[46])) - 1)
-        or min(stop - at, room(trail, place)) < WORD
-    ):
+    if difference >> u64(2) & u64((1 << 2 * _CONFIRMING) - 1) or min(stop - at, room(trail, place)) < WORD:
         return 0
     half = first_node(trail.graph.sites, place, place)
     while half and element(trail.graph.inserts, half >> 1) != i64(difference & u64(3)) << 2 | SUBSTITUTION:

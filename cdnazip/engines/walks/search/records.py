@@ -13,6 +13,7 @@ from cdnazip.sequence.kmers import Table, add_kmers
 from cdnazip.sequence.packed import WORD, put_word, word_at
 
 _LONGEST_SCAN = 1 << 18  # new text is indexed at least this often
+_LONGEST_GAP = 20
 
 # A record's plan. START is GHOST for one that starts with new text.
 TURNED, FIRST_RUN, RUN_COUNT, JOINED, TARGET, START = range(6)
@@ -89,13 +90,13 @@ def walk_record(finder: Finder, query: Query, record: int, plan: Array) -> None:
 
         if not plan[JOINED]:
             plan[JOINED], plan[TARGET] = joined, target
-            is_near = target != 0 and joined - at <= i64(trail.tune[45])
+            is_near = target != 0 and joined - at <= _LONGEST_GAP
             plan[START] = shifted(trail, target, at - joined - run_length) if is_near else GHOST
             return
 
         # Up to three edges: the start, the run or the way into new text, and the way to the target.
         gap, frontier = joined - at, trail.state[TEXT_END]
-        is_text = gap > i64(trail.tune[45]) or (not target and (not place or place == frontier))
+        is_text = gap > _LONGEST_GAP or (not target and (not place or place == frontier))
         if is_text:
             landing = frontier
             _add_text(finder, at, joined)

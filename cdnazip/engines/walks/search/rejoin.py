@@ -8,6 +8,7 @@ from cdnazip.sequence.kmers import GROUP, K, Table, hit_place, hits, key_at, sam
 from cdnazip.sequence.packed import agreement
 
 _NEAR = 1 << 12
+_WORTH, _REACH, _NEAR_PRICE, _FAR_PRICE = 0.5, 1500, 20, 40
 _BATCH = 32  # seeds whose buckets are fetched at once
 
 
@@ -34,7 +35,6 @@ def rejoin(
     With none, they are `scan_stop` and 0. `home` is where the walk left the text, or 0, and `whole` is the
     length of the record.
     """
-    tune = trail.tune
     best_at, best_place, best_gain, horizon = scan_stop, 0, f32(0), stop
     group, last, skip_to, diagonal, batch = start, min(scan_stop, stop - K), start, 0, 2
     while group <= last:
@@ -58,8 +58,8 @@ def rejoin(
                     continue
                 is_near = home != 0 and -_NEAR < place - home < _NEAR + at - start
                 is_own = abs(place) > trail.state[SAMPLE_TEXT]
-                worth = tune[38] if whole > tune[39] else tune[40]
-                reach = i64(tune[41]) * (8 if is_own else 1)
+                worth = f32(_WORTH)
+                reach = _REACH * (8 if is_own else 1)
                 first = first_place = until = cost = i64(0)
                 for turn in range(2):  # backwards, which is forwards on the other strands, and then forwards
                     sign = 2 * turn - 1
@@ -73,11 +73,11 @@ def rejoin(
                         first, first_place = -until, -reached
                 length = min(until, limit) - first
                 gain = worth * f32(length) - f32(cost)
-                price = tune[42] if is_near else tune[43]
+                price = f32(_NEAR_PRICE if is_near else _FAR_PRICE)
                 if is_own:
                     price = worth * f32(reach) * f32(0.8)
                 elif length == whole:
-                    price = min(price, tune[44])
+                    price = min(price, f32(0))
                 gain -= price
                 if gain > best_gain and first <= best_at + 32:
                     if not best_place:

@@ -19,7 +19,6 @@ class Trail(NamedTuple):
     query: Array  # packed words
     steps: Array  # int32
     state: Array  # int64
-    tune: Array
 
 
 @kernel
