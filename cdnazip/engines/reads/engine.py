@@ -206,4 +206,4 @@ def _encode_sample() -> bytes:
     return ReadEncoder("default")._encode(sample_bases(3000), reads).payload
 
 
-_KNOWN_ANSWER = KnownAnswer("the engine for reads", _encode_sample, "70518350c169fe6b", may_flush=True)
+_KNOWN_ANSWER = KnownAnswer("the engine for reads", _encode_sample, "c82e816605ac7199", may_flush=True)

@@ -115,6 +115,14 @@ def test_a_reference_and_earlier_chunks_are_text_already():
     assert len(round_trip([pairs(random, genome, 1500), pairs(random, genome, 500)])[1].text) < 200
 
 
+def test_a_reference_serves_even_when_its_index_is_as_sparse_as_a_huge_ones(monkeypatch):
+    monkeypatch.setattr("cdnazip.engines.reads.search.planner._DENSEST", 6)
+    random = np.random.default_rng(10)
+    genome = dna(random, 40_000)
+    (coded,) = round_trip([pairs(random, genome, 600, length=150)], reference=genome)
+    assert len(coded.text) < 180_000 // 12  # pairs in which neither mate has a sampled 24-mer
+
+
 def test_a_preview_makes_shallow_chunks_as_cheap_as_one_deep_one():
     random = np.random.default_rng(4)
     reads = pairs(random, dna(random, 20_000), 2000)

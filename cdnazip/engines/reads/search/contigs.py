@@ -19,6 +19,7 @@ _SPAN, PLACE, _LINK = range(3)
 _SURE, _MOST_SUPPORT = 3, 30  # the vote of a good base, and of all together
 _REFUSALS = 12  # of reads with one seed, before the rest are passed over
 _BASES_A_VOTE = 12  # of an overlap, for each vote of disagreement that it may hold
+_TIP_SEEDS = 6  # that are expected in the stretch where a known end is sought
 _SHORTEST_CONTIG = 32
 _CHECK_EVERY, _TIP, _KNOWN = 48, 40, 100  # bases
 _READ_COST = 14  # bases that a contig must save for each read after its first
@@ -139,13 +140,17 @@ def _join(assembler: Assembler, finder: Finder, contig: _Contig, entry: int, off
 def _known_end(finder: Finder, contig: _Contig) -> int:
     """How many of the contig's last bases the text has already."""
     origin, known = -contig.start - contig.length, 0
-    last = min(_TIP, contig.length - K)
+    last = min(max(_TIP, _TIP_SEEDS << finder.table.sparsity), contig.length - K)
     for offset in range(0, last + 1, GROUP):
         for row in range(look_up(finder, finder.text, origin, offset, last)):
             at, place = finder.candidates[row, 0], finder.candidates[row, 1] + finder.candidates[row, 0]
             room = min(room_after(place, contig.start), contig.length - at)
             same = agreement(finder.text, origin + at, finder.text, place, room)
-            known = max(known, at + same if same >= 2 * K else 0)
+            back = agreement(
+                finder.text, -origin - at, finder.text, -place, min(room_after(-place, contig.start), at)
+            )
+            if room >= 0 and at - back <= _TIP and back + same >= 2 * K:
+                known = max(known, at + same)
     return known
 
 

@@ -40,6 +40,7 @@ from cdnazip.sequence.kmers import KmerIndex, add_kmers, new_queue
 from cdnazip.sequence.packed import MARGIN, PackedText
 
 _BATCH_EVENTS, _BATCH_BASES = 1 << 16, 1 << 22
+_DENSEST = 2  # the index samples one 24-mer in 2**this of a short text
 _UNEXPLAINED = 48  # bits. A read that costs more, besides its start, may found a contig.
 # What a walk must save, in sixteenths of a bit for each base. The seeded model does well on long reads.
 _LEAST_GAIN, _LEAST_LONG_GAIN = 8, 24
@@ -82,7 +83,7 @@ class Planner:
 
     def __init__(self, text: PackedText, effort: Effort) -> None:
         self._text, self._effort = text, effort
-        self._index, self._indexed = KmerIndex(text, densest=2), MARGIN
+        self._index, self._indexed = KmerIndex(text, densest=_DENSEST), MARGIN
         # The seeded model cannot be given a reference that large.
         self._long_gain = _LEAST_GAIN if len(text) > MAX_BASES else _LEAST_LONG_GAIN
         # Of the reads that were assembled ahead of their chunks:
@@ -164,10 +165,12 @@ def _search(search: _Pass, first: int, ceiling: int) -> int:
         full = read - first == BATCH_READS or events_end >= _BATCH_EVENTS
         if end > ceiling if ceiling else full or search.bounds[read] - search.bounds[first] > _BATCH_BASES:
             return read
-        if ceiling and hint != FREE:
+        if ceiling and (abs(hint) > TAKEN or length > LONGEST_READ):
             continue
         prefetch(finder.text, abs(rows[min(read + 8, len(rows) - 1), PLACE]) >> 5)
-        anchor = -registers[_MATE_START] if second and registers[_MATE_START] and not ceiling else NOWHERE
+        mate = rows[read ^ 1, PLACE] if search.paired and read ^ 1 < len(rows) else FREE
+        mate = registers[_MATE_START] if second and not ceiling else mate
+        anchor = -mate if abs(mate) > TAKEN else NOWHERE
         walk = Walk(i64(0), NOWHERE, NOWHERE, events_end)
         if end > MARGIN:
             walk = align(
@@ -186,7 +189,7 @@ def _search(search: _Pass, first: int, ceiling: int) -> int:
             row[WALK_MODE], row[WALK_START], row[WALK_EVENTS_END] = mode, registers[_MATE_START], events_end
         elif walk.gain and 2 * length - walk.gain - start_cost(end) <= min(_UNEXPLAINED, length // 2):
             rows[read, PLACE] = walk.start
-        else:
+        elif hint == FREE:
             registers[_END] = grow_contig(search.assembler, finder, end, read, second)
             search.founders[read] = registers[_END] > end
             add_kmers(finder.table, finder.text, end, registers[_END], search.queue)
