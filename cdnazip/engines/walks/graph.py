@@ -23,6 +23,8 @@ LITERAL = 2  # bases << 7 | length << 2: the first base lowest, as the even half
 RUN = 3  # length << 10 | letter << 2: a letter that is no base, so many times
 LONGEST_LITERAL = 24
 
+_MOST_EDGES = 1 << 24
+
 
 class Graph(NamedTuple):
     sites: Chain  # node h is half-edge h
@@ -36,6 +38,11 @@ def empty_graph() -> Graph:
 def edges_in(graph: Graph) -> int:
     """The number of the next edge."""
     return int(graph.sites.nodes[0, 0]) // 2
+
+
+def is_full(edges: int) -> bool:
+    """Given `edges_in` at a piece's start: whether all sides begin again there, with an empty graph."""
+    return edges > _MOST_EDGES
 
 
 def grown(graph: Graph, more: int, expected: int, text_end: int) -> Graph:
