@@ -8,6 +8,7 @@ A source is any of these, an iterable of them, or a mapping from names to them:
 
 - a path, or "-" for standard input: bare sequence, FASTA, FASTQ, GenBank or EMBL, plain or as .gz, .bz2,
   .xz, .zst or .cdz. A `Path` is never taken for a sequence, so commands pass those;
+- a folder, which stands for its files: see `files.files_in`;
 - a `str` that names no file and is plainly sequence, or the text of such a file; `bytes` always are;
 - a Biopython `SeqRecord` or `Seq`, an open file, an array of codes 0 to 3, or a `Record` or `Records`.
 
@@ -15,19 +16,20 @@ Case is ignored and U is T. Other letters are skipped: they count in `skipped` a
 file's total is logged as a warning. Protein or prose where DNA is wanted raises `InputError`.
 """
 
-import errno
 import io
 import logging
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from itertools import groupby
-from typing import IO, Any, TypeAlias, get_args
+from itertools import chain, groupby, islice
+from typing import IO, Any, NamedTuple, TypeAlias, cast, get_args
 
 import numpy as np
 
+from cdnazip.analysis.files import File, files_in
+from cdnazip.archive.api import ReferenceLike, load_reference
+from cdnazip.archive.reference import Reference
 from cdnazip.archive.sources import open_decoded
 from cdnazip.errors import InputError
 from cdnazip.outputs import StrPath
@@ -35,9 +37,11 @@ from cdnazip.sequence.alphabet import DNA, Alphabet
 from cdnazip.sequence.annotations import Regions, select
 from cdnazip.sequence.flatfiles import Entry, from_biopython
 from cdnazip.sequence.gff import Annotation, parse_annotation
+from cdnazip.sequence.names import header_names
 from cdnazip.sequence.placing import Placer
 from cdnazip.sequence.reader import EmptyError, lines_of, read_entries, read_text
 from cdnazip.sequence.records import Record, Records, join
+from cdnazip.sequence.scanner import WrongAlphabetError
 
 Source: TypeAlias = Any  # see above; Biopython's classes cannot be named without importing it
 
@@ -62,16 +66,28 @@ class _Named:
     source: Source
 
 
+class _Reading(NamedTuple):
+    alphabet: Alphabet | None
+    batch_size: int
+    split_records: bool
+    reference: Reference | None
+
+
+class ForeignFileError(EmptyError):
+    """A file that was found in a folder holds something else."""
+
+
 def read(
     source: Source,
     *,
     regions: Regions = "all",
     annotation: StrPath | Annotation | None = None,
     alphabet: Alphabet | None = DNA,
+    reference: ReferenceLike = None,
 ) -> Records:
     """All the records of `source`, which must hold at least one base. See `read_batches` for the options."""
     options: dict[str, Any] = {"regions": regions, "annotation": annotation, "alphabet": alphabet}
-    records = join(list(read_batches(source, batch_size=_WHOLE, **options)))
+    records = join(list(read_batches(source, batch_size=_WHOLE, reference=reference, **options)))
     if not len(records.bases):
         what = "bases" if records.alphabet == DNA else "amino acids"
         raise EmptyError(records.source, what if regions == "all" else f"{regions} {what}")
@@ -85,17 +101,22 @@ def read_batches(
     annotation: StrPath | Annotation | None = None,
     alphabet: Alphabet | None = DNA,
     batch_size: int = BATCH_SIZE,
+    split_records: bool = False,
+    reference: ReferenceLike = None,
 ) -> Iterator[Records]:
     """Whole records, about `batch_size` bytes at a time. A record may have no bases.
 
     `annotation` is GFF3 or GTF whose features replace the records' own. `regions` keeps the bases inside
     or outside the CDS features. `alphabet` is DNA, PROTEIN, or None for whichever the letters fit.
+    With `split_records` a file's long record is cut too, unless features are wanted: see `Records.resumed`.
+    `reference` is for the archives that need one.
     """
     if regions not in get_args(Regions):
         raise InputError(f"regions must be all, coding or noncoding, not {regions!r}")
     features = read_annotation(annotation)
     placer, last, has_cds = features and Placer(features), None, False
-    for batch in _batches(source, alphabet, batch_size):
+    split_records = split_records and features is None and regions == "all"
+    for batch in _batches(source, _Reading(alphabet, batch_size, split_records, load_reference(reference))):
         if last is not None and batch.alphabet != last.alphabet:
             raise InputError(f"{batch.source} is {batch.alphabet.name}, but {last.source} is not")
         last = batch = placer.place(batch) if placer else batch
@@ -150,30 +171,40 @@ def _flatten(source: Source) -> Iterator[Source]:
             yield from _flatten(each)
 
 
-def _batches(
-    source: Source, alphabet: Alphabet | None, batch_size: int, unnamed: str = _UNNAMED
-) -> Iterator[Records]:
+def _batches(source: Source, reading: _Reading, unnamed: str = _UNNAMED) -> Iterator[Records]:
     # Neighbouring sequences in memory share a scan, which matters for a list of many short strings.
     items = (_as_entry(each, unnamed) for each in _flatten(source))
     for are_entries, group in groupby(items, lambda item: type(item) is Entry):
         if are_entries:
-            yield from read_entries(group, unnamed, alphabet, batch_size)
+            yield from _read_entries(group, reading, unnamed)
             continue
         for item in group:
             if isinstance(item, _Named):
-                batches = _batches(item.source, alphabet, batch_size, item.name)
+                batches = _batches(item.source, reading, item.name)
                 yield from (replace(batch, source=item.name) for batch in batches)
             elif isinstance(item, Record | Records):
-                yield _as_records(item, alphabet)
+                yield _as_records(item, reading.alphabet)
             elif isinstance(item, bytes):
-                yield from read_text(iter([item]), unnamed, alphabet, batch_size)
+                yield from read_text(iter([item]), unnamed, reading.alphabet, reading.batch_size)
+            elif isinstance(item, File):
+                yield from _read_file(item, reading)
+            elif isinstance(item, io.IOBase):
+                name = str(getattr(item, "name", "") or _UNNAMED)
+                yield from _read_file(File(name, cast("IO[Any]", item), reading.reference), reading)
             else:
-                yield from _read_file(item, alphabet, batch_size)
+                yield from _read_path(item, reading)
+
+
+def _read_entries(entries: Iterator[Entry], reading: _Reading, unnamed: str) -> Iterator[Records]:
+    """A single record gives the source its name."""
+    first = list(islice(entries, 2))
+    name = header_names(first[0].header + "\n")[0] if len(first) == 1 else ""
+    return read_entries(chain(first, entries), name or unnamed, reading.alphabet, reading.batch_size)
 
 
 def _as_entry(source: Source, unnamed: str) -> Source:
     """An `Entry` for one sequence in memory, bytes for a file's text, and anything else as it is."""
-    if isinstance(source, Record | Records | io.IOBase | _Named) or is_path(source):
+    if isinstance(source, Record | Records | io.IOBase | _Named | File) or is_path(source):
         return source
     if isinstance(source, str | bytes | bytearray):
         text = source.encode(errors="replace") if isinstance(source, str) else bytes(source)
@@ -205,18 +236,33 @@ def _as_records(item: Record | Records, alphabet: Alphabet | None) -> Records:
     return item
 
 
-def _read_file(file: StrPath | IO[Any], alphabet: Alphabet | None, batch_size: int) -> Iterator[Records]:
-    skipped = 0
-    with _open(file) as (name, chunks):
-        for batch in read_text(chunks, name, alphabet, batch_size):
-            skipped += batch.skipped
-            yield batch
-    if skipped:
+def _read_path(path: StrPath, reading: _Reading) -> Iterator[Records]:
+    any_read = False
+    for file in files_in(path, reading.reference):
+        try:
+            for batch in _read_file(file, reading):
+                any_read = True
+                yield replace(batch, source=os.fspath(path)) if file.found_as else batch
+        except EmptyError as error:
+            if not file.found_as:
+                raise
+            _log.warning("%s, and is passed over", error)
+    if not any_read:
+        raise EmptyError(os.fspath(path), "sequence")
+
+
+def _read_file(file: File, reading: _Reading) -> Iterator[Records]:
+    alphabet, batch_size, split_records, _ = reading
+    skipped, batch = 0, None
+    try:
+        with file.open() as chunks:
+            for batch in read_text(chunks, file.name, alphabet, batch_size, split_records=split_records):
+                skipped += batch.skipped
+                yield batch
+    except WrongAlphabetError as error:
+        if not (file.found_as and error.from_the_start):
+            raise
+        raise ForeignFileError(file.name, (alphabet or DNA).name) from error
+    if batch is not None and skipped:
         wanted = "A, C, G, T or U" if batch.alphabet == DNA else "one of the 20 amino acids"
-        _log.warning("%s: skipped %s letters that are not %s", name, f"{skipped:,}", wanted)
-
-
-def _open(file: StrPath | IO[Any]) -> AbstractContextManager[tuple[str, Iterator[bytes]]]:
-    if isinstance(file, str) and file != "-" and not os.path.lexists(file):
-        raise FileNotFoundError(errno.ENOENT, "No such file, and not plainly a sequence", file)
-    return open_decoded(file, _UNNAMED)
+        _log.warning("%s: skipped %s letters that are not %s", file.name, f"{skipped:,}", wanted)

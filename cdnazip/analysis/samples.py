@@ -1,101 +1,84 @@
 """Several files of sequence, given as a list or as a folder. An empty one does not stop the others."""
 
 import logging
-import re
 from collections.abc import Iterator
 from itertools import groupby
-from pathlib import Path
+from typing import Any, NamedTuple
 
-from cdnazip.analysis.inputs import BATCH_SIZE, Source, is_path, read, read_batches
+from cdnazip.analysis.files import File, bare_name, files_in, folder_entries
+from cdnazip.analysis.inputs import BATCH_SIZE, Source, each_source, is_path, read, read_batches
+from cdnazip.archive.api import ReferenceLike, load_reference
 from cdnazip.errors import InputError
-from cdnazip.outputs import StrPath
-from cdnazip.sequence.gff import Annotation
 from cdnazip.sequence.reader import EmptyError
 from cdnazip.sequence.records import Records
 
-_FORMAT_ENDINGS = re.compile(
-    r"(?<=.)(\.(fa|fas|fasta|fna|ffn|fsa|mfa|fq|fastq|gb|gbk|gbff|genbank|embl|seq|txt))?"
-    r"(\.(gz|bgz|bz2|xz|zst|cdz))*$",
-    re.IGNORECASE,
-)
-_NOT_SEQUENCE = re.compile(
-    r""".+\.(
-        fai | fqi | gzi | fxi | dict | tbi | csi | bai | crai  # samtools, pyfastx, Picard
-      | amb | ann | bwt | pac | sa | 0123 | bwt\.2bit\.64  # BWA
-      | (bt2|ebwt|ht2)l? | mmi | msh  # Bowtie, HISAT2, minimap2, Mash
-      | n(al|db|hd|hi|hr|in|js|nd|ni|og|os|ot|sd|si|sq|tf|to)  # BLAST
-      | gff3? | gtf | bed | bedgraph | vcf | sizes | cdm
-      | md5 | sha1 | sha256 | md | log | tsv | csv | jsonl? | xlsx | html | png | svg | pdf
-    )
-    | (readme|license|(md5|sha1|sha256)(check)?sums?|checksums)
-    | thumbs\.db | desktop\.ini""",
-    re.IGNORECASE | re.VERBOSE,
-)
+__all__ = ["Sample", "bare_name", "each_sample", "folder_entries", "read_samples", "sample_batches"]
+
 _log = logging.getLogger("cdnazip")
 
 
-def bare_name(path: StrPath) -> str:
-    """A file's name without the endings that tell its format."""
-    return _FORMAT_ENDINGS.sub("", Path(path).name, count=1)
+class Sample(NamedTuple):
+    """What a function reports on. It is to be read before the next is asked for."""
+
+    source: Source
+    share: float  # how many of the sources that were given it amounts to
+    among_several: bool
+
+    @property
+    def rough_size(self) -> int:
+        return self.source.size if isinstance(self.source, File) else 0
+
+    def record_names(self, records: Records) -> list[str]:
+        """NAME@FILE in a folder, whose files may well call their records alike."""
+        found_as = self.source.found_as if isinstance(self.source, File) and self.share < 1 else ""
+        return [f"{name}@{found_as}" for name in records.names] if found_as else records.names
+
+    def excuse(self, error: EmptyError) -> None:
+        if not self.among_several:
+            raise error
+        _log.warning("%s, and is passed over", error)
 
 
-def folder_entries(folder: StrPath) -> list[Path]:
-    """Its folders and files, sorted, but for hidden ones, indexes, annotations and notes."""
-    paths = sorted(path for path in Path(folder).iterdir() if not path.name.startswith("."))
-    names = {path.name for path in paths}
-    return [path for path in paths if path.is_dir() or not _is_companion(path, names)]
+def each_sample(
+    sources: Source, reference: ReferenceLike = None, *, by_record: bool = False
+) -> Iterator[Sample]:
+    """Each source, with a folder's files in place of the folder.
+
+    If the caller goes `by_record`, neighbouring sequences in memory are one sample, which reads quicker.
+    """
+    listed, loaded = each_source(sources), load_reference(reference)
+    for are_paths, group in groupby(listed, is_path):
+        if are_paths:
+            files = (file for path in group for file in files_in(path, loaded))
+            yield from (Sample(file, file.share, len(listed) > 1 or file.share < 1) for file in files)
+        elif by_record:
+            together = list(group)
+            yield Sample(together, len(together), len(listed) > len(together))
+        else:
+            yield from (Sample(source, 1, len(listed) > 1) for source in group)
 
 
-def _is_companion(path: Path, neighbours: set[str]) -> bool:
-    name = bare_name(path)
-    if _NOT_SEQUENCE.fullmatch(path.name):
-        return True
-    # Any other tool's index is named after the file that it indexes. Only what it holds tells it from
-    # sequence, such as x.fa.masked, and likewise tells x.gff.gz or README.txt from strain.sa.fa.
-    stems = (name[: dot.start()] for dot in re.finditer(r"\.", name))
-    follows_a_file = name == path.name and any(s in neighbours and bare_name(s) != s for s in stems)
-    is_plainly_sequence = bool(re.search(r"\.(f\w+|gb\w*|embl)\b", path.name[len(name) :], re.IGNORECASE))
-    if _NOT_SEQUENCE.fullmatch(name):
-        return not is_plainly_sequence
-    return follows_a_file and not _starts_as_sequence(path)
+def read_samples(sources: Source, reference: ReferenceLike = None, **options: Any) -> Iterator[Records]:
+    """As `read` of each sample, but an empty one among several gives a warning."""
+    loaded = load_reference(reference)
+    for sample in each_sample(sources, loaded):
+        try:
+            yield read(sample.source, reference=loaded, **options)
+        except EmptyError as error:
+            sample.excuse(error)
 
 
-def _starts_as_sequence(path: Path) -> bool:
-    try:
-        return bool(len(next(read_batches(path)).bases))
-    except InputError:
-        return False
-
-
-def read_sample(
-    source: Source, *, among_several: bool, annotation: Annotation | None = None
-) -> Records | str:
-    """As `read`, but an empty source `among_several` gives a warning, and its name in place of records."""
-    try:
-        return read(source, annotation=annotation)
-    except EmptyError as error:
-        if not among_several:
-            raise
-        return _excuse(error)
-
-
-def sample_batches(sources: Source, batch_size: int = BATCH_SIZE) -> Iterator[Records]:
-    """As `read_batches`, but an empty file in a list gives a warning, unless all of the list is empty."""
-    if not isinstance(sources, list | tuple) or len(sources) < 2:
-        yield from read_batches(sources, batch_size=batch_size)
-        return
-    any_read = False
-    for are_files, group in groupby(sources, is_path):
-        for source in group if are_files else [list(group)]:
-            try:
-                yield from read_batches(source, batch_size=batch_size)
-                any_read = True
-            except EmptyError as error:
-                _excuse(error)
+def sample_batches(
+    sources: Source, batch_size: int = BATCH_SIZE, reference: ReferenceLike = None
+) -> Iterator[Records]:
+    """As `read_batches`, but an empty file among several gives a warning, unless all are empty."""
+    loaded, any_read = load_reference(reference), False
+    listed = sources if isinstance(sources, list | tuple) or is_path(sources) else [[sources]]
+    for sample in each_sample(listed, loaded, by_record=True):
+        try:
+            yield from read_batches(sample.source, batch_size=batch_size, reference=loaded)
+            any_read = True
+        except EmptyError as error:
+            sample.excuse(error)
     if not any_read:
-        raise InputError(f"there is no sequence in any of the {len(sources):,} files")
-
-
-def _excuse(error: EmptyError) -> str:
-    _log.warning("%s, and is passed over", error)
-    return error.source
+        raise InputError("there is no sequence in any of the files given")

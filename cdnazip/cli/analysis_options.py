@@ -5,11 +5,14 @@ from typing import Annotated, Literal
 
 import typer
 
+SEQUENCE_HELP = (
+    "FASTA, FASTQ, GenBank, EMBL or bare sequence, packed or not, or a folder of those; - is standard input."
+)
 Sequences = Annotated[
     list[Path],
     typer.Argument(
         metavar="FILE...",
-        help="FASTA, FASTQ, GenBank, EMBL or bare sequence, packed or not; - is standard input.",
+        help=SEQUENCE_HELP,
     ),
 ]
 Annotation = Annotated[
@@ -25,3 +28,7 @@ Plot = Annotated[
     Path | None, typer.Option("--plot", metavar="FILE", help="Draw to a .png, .svg or .pdf file.")
 ]
 Seed = Annotated[int, typer.Option("--seed", metavar="N", help="Seed of the random choices.")]
+References = Annotated[
+    list[Path] | None,
+    typer.Option("--reference", metavar="FILE", help="What the input archives were compressed against."),
+]

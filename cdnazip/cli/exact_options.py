@@ -7,14 +7,9 @@ from typing import Annotated
 import typer
 
 from cdnazip.analysis.entropy import settings
+from cdnazip.cli.analysis_options import SEQUENCE_HELP
 
-SequenceFile = Annotated[
-    Path,
-    typer.Argument(
-        metavar="FILE",
-        help="Bare sequence, FASTA, FASTQ, GenBank or EMBL, maybe compressed; - is standard input.",
-    ),
-]
+SequenceFile = Annotated[Path, typer.Argument(metavar="FILE", help=SEQUENCE_HELP)]
 Given = Annotated[
     list[Path] | None, typer.Option(metavar="FILE", help="Learn from this sequence first. Repeat for more.")
 ]

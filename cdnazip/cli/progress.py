@@ -6,13 +6,16 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TextIO, TypeVar
 
 from cdnazip.cli.messages import printable
 from cdnazip.progress import Progress
 
+Item = TypeVar("Item")
+
 _DELAY_SECONDS = 0.7  # shorter work is spared the import of rich
 _ERASE_LINE_AND_SHOW_CURSOR = b"\r\x1b[2K\x1b[?25h"
+_open: set["_Bar"] = set()
 _drawn: set["_Bar"] = set()
 
 
@@ -22,6 +25,7 @@ class _Bar:
         self._done, self._due = 0.0, time.monotonic() + _DELAY_SECONDS
         self._display: Any = None
         self._lock = threading.Lock()
+        _open.add(self)
 
     def advance(self, amount: float) -> None:
         with self._lock:
@@ -52,8 +56,10 @@ class _Bar:
     def close(self) -> None:
         with self._lock:
             self._due = float("inf")
+            _open.discard(self)
             if self._display is not None:
                 self._display.stop()
+                self._display = None
                 _drawn.discard(self)
 
 
@@ -65,6 +71,15 @@ def progress_bar(description: str, total: float | None = None, *, quiet: bool = 
         return
     with contextlib.closing(_Bar(description, total)) as bar:
         yield bar.advance
+
+
+def clear_of_the_bar(results: Iterator[Item], stream: TextIO) -> Iterator[Item]:
+    """The first result that goes to a terminal ends the bar, which would be drawn among the rows."""
+    for result in results:
+        if _open and stream.isatty():
+            for bar in list(_open):
+                bar.close()
+        yield result
 
 
 def restore_terminal() -> None:

@@ -13,7 +13,7 @@ import math
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from typing import Annotated, Any, Literal, NamedTuple, TextIO, get_args
 
 import typer
@@ -25,6 +25,7 @@ Format = Annotated[
     FormatName, typer.Option("--format", help="table is for reading; tsv and json are for programs.")
 ]
 Row = Sequence[Any]
+Block = Sequence[Sequence[Any]]  # some rows, as a sequence of values for each column
 
 _BLOCK_ROWS = 2000  # rows formatted together; the first block sets a table's widths
 _WIDEST_PADDING = 60  # one long name must not pad every other row
@@ -41,12 +42,21 @@ def write_rows(
     columns: Sequence[Column], rows: Iterable[Row], format: FormatName, stream: TextIO | None = None
 ) -> None:
     """Write to `stream`, by default standard output. Nothing is written until the first rows exist."""
+    write_blocks(columns, in_blocks(rows), format, stream)
+
+
+def in_blocks(rows: Iterable[Row]) -> Iterator[Block]:
     remaining = iter(rows)
-    blocks: Iterator[Sequence[Row]] = iter(
-        lambda: list(zip(*islice(remaining, _BLOCK_ROWS), strict=True)), []
-    )
-    first = next(blocks, [()] * len(columns))
-    for text in _WRITERS[format](columns, chain([first], blocks)):
+    return iter(lambda: list(zip(*islice(remaining, _BLOCK_ROWS), strict=True)), [])
+
+
+def write_blocks(
+    columns: Sequence[Column], blocks: Iterable[Block], format: FormatName, stream: TextIO | None = None
+) -> None:
+    """As `write_rows`, for results that are columns already."""
+    remaining = (block for block in blocks if len(block[0]))
+    first = next(remaining, [()] * len(columns))
+    for text in _WRITERS[format](columns, chain([first], remaining)):
         (stream or sys.stdout).write(text)
 
 
@@ -76,8 +86,12 @@ def _cells(values: Row, spec: str, missing: str, escape: Callable[[str], str]) -
         joined = "\t" + "\t".join(values)
         if "".join(values).isprintable() and not _NEEDS_QUOTE.search(joined) and '"' not in joined:
             return values
-    elif kinds <= {int, float} and not math.isnan(sum(values)):
-        return list(map(f"{{:{spec}}}".format, values))
+    elif kinds <= {int, type(None)}:  # counts recur
+        spelled = {value: missing if value is None else format(value, spec) for value in set(values)}
+        return list(map(spelled.__getitem__, values))
+    elif kinds <= {int, float}:
+        cells = list(map(format, values, repeat(spec)))
+        return [missing if cell == "nan" else cell for cell in cells] if math.isnan(sum(values)) else cells
     return [
         escape(value)
         if isinstance(value, str)
@@ -88,41 +102,48 @@ def _cells(values: Row, spec: str, missing: str, escape: Callable[[str], str]) -
     ]
 
 
-def _table(columns: Sequence[Column], blocks: Iterator[Sequence[Row]]) -> Iterator[str]:
+def _table(columns: Sequence[Column], blocks: Iterator[Block]) -> Iterator[str]:
     template = ""
     for block in blocks:
         cells = [_cells(values, c.spec, "-", printable) for c, values in zip(columns, block, strict=True)]
         if not template:
             names = [printable(column.name) for column in columns]
             template = "  ".join(map(_field, names, block, cells))
-            yield template.format(*names).rstrip() + "\n"
-        yield "".join([line.rstrip() + "\n" for line in map(template.format, *cells)])
+            yield (template % tuple(names)).rstrip() + "\n"
+        yield "\n".join([*map(str.rstrip, map(template.__mod__, zip(*cells, strict=True))), ""])
 
 
 def _field(name: str, values: Row, cells: Sequence[str]) -> str:
     width = max(len(name), min(max(map(len, cells), default=0), _WIDEST_PADDING), 1)
-    return f"{{:{'<' if any(isinstance(value, str) for value in values) else '>'}{width}}}"
+    return f"%{'-' if any(isinstance(value, str) for value in values) else ''}{width}s"
 
 
-def _tsv(columns: Sequence[Column], blocks: Iterator[Sequence[Row]]) -> Iterator[str]:
+def _tsv(columns: Sequence[Column], blocks: Iterator[Block]) -> Iterator[str]:
     yield "\t".join(tsv_text(column.name) for column in columns) + "\n"
     specs = [column.spec.replace(",", "") for column in columns]
     for block in blocks:
         cells = [_cells(values, spec, "", tsv_text) for spec, values in zip(specs, block, strict=True)]
-        yield "".join(["\t".join(row) + "\n" for row in zip(*cells, strict=True)])
+        yield "\n".join([*map("\t".join, zip(*cells, strict=True)), ""])
 
 
 def _json_cells(values: Row) -> Iterable[str]:
     kinds = set(map(type, values))
     if kinds == {str}:
         return map(json.encoder.encode_basestring_ascii, values)
-    if kinds <= {int, float} and math.isfinite(sum(values)):
-        return map(repr, values)
+    if kinds <= {int, type(None)}:
+        return map({value: json.dumps(value) for value in set(values)}.__getitem__, values)
+    if kinds <= {int, float}:
+        cells = map(repr, values)
+        return (
+            cells
+            if math.isfinite(sum(values))
+            else (cell if cell[-1].isdigit() else "null" for cell in cells)
+        )
     plain = (value.tolist() if hasattr(value, "tolist") else value for value in values)
     return ("null" if isinstance(v, float) and not math.isfinite(v) else json.dumps(v) for v in plain)
 
 
-def _json(columns: Sequence[Column], blocks: Iterator[Sequence[Row]]) -> Iterator[str]:
+def _json(columns: Sequence[Column], blocks: Iterator[Block]) -> Iterator[str]:
     members = (json.dumps(column.name).replace("%", "%%") + ": %s" for column in columns)
     template, opening = "\n  {" + ", ".join(members) + "}", "["
     for block in blocks:

@@ -37,7 +37,13 @@ def lines_of(chunks: Iterator[bytes]) -> Iterable[str]:
 
 
 def read_text(
-    chunks: Iterator[bytes], source: str, alphabet: Alphabet | None, batch_size: int, numbered: bool = True
+    chunks: Iterator[bytes],
+    source: str,
+    alphabet: Alphabet | None,
+    batch_size: int,
+    *,
+    numbered: bool = True,
+    split_records: bool = False,
 ) -> Iterator[Records]:
     """Bare sequence, FASTA, FASTQ, GenBank or EMBL. An `alphabet` of None means whichever fits.
 
@@ -48,7 +54,9 @@ def read_text(
         raise EmptyError(source, "sequence")
     mark = head[:1]
     if b"\0" in head[:4] or (mark not in b">@" and b"\0" in head):
-        raise InputError(f"{source} is binary or UTF-16, not sequence as plain text")
+        is_utf16 = head.startswith((b"\xff\xfe", b"\xfe\xff", b">\0", b"@\0"))
+        kind = InputError if is_utf16 else WrongAlphabetError
+        raise kind(f"{source} is binary or UTF-16, not sequence as plain text")
     if mark not in b">@" and any(f"\n{word}".encode() in b"\n" + head for word in FIRST_WORDS.values()):
         entries = parse_flat_file(lines_of(chain([head], chunks)), source, first_line)
         yield from read_entries(entries, source, alphabet, batch_size)
@@ -62,7 +70,7 @@ def read_text(
         if is_foreign(head, alphabet):
             next(new_scanner().batches([head]))
         raise InputError(f"{source}: its first line is not {alphabet.name}; start a title with '>'")
-    yield from new_scanner().batches(chain([head], chunks))
+    yield from new_scanner().batches(chain([head], chunks), split_records)
 
 
 def _skip_preamble(chunks: Iterator[bytes]) -> tuple[bytes, int]:

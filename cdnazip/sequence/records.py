@@ -83,6 +83,7 @@ class Records:
     stretch_positions: Offsets  # [stretch], within its record
     features: Sequence[tuple[Feature, ...]] = ()  # [record], or empty if the source has none
     alphabet: Alphabet = DNA
+    resumed: int | None = None  # if the first record began in earlier batches, its letters in those
 
     @cached_property
     def headers(self) -> list[str]:
@@ -95,7 +96,7 @@ class Records:
 
     @property
     def skipped(self) -> int:
-        return int(self.lengths.sum()) - len(self.bases)
+        return int(self.lengths.sum()) - (self.resumed or 0) - len(self.bases)
 
     @cached_property
     def _first_stretches(self) -> Offsets:

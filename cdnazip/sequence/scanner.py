@@ -48,6 +48,8 @@ _DIGITS_FAULT = "is mostly digits, as colour space and quality scores are, not b
 class WrongAlphabetError(InputError):
     """The letters are not those of the alphabet that was asked for."""
 
+    from_the_start = True  # if not, earlier records were sound
+
 
 class _Scan(NamedTuple):
     kinds: Array  # uint8 [byte]: its code, or what else it is
@@ -236,16 +238,23 @@ class Scanner:
         )
         self._scan.state[_PLACE] = _BETWEEN_READS if self._scan.is_fastq else _LINE_START
         self._records_before = 0
+        self._resumed: int | None = None
         self._start_batch()
         if self._scan.is_bare:
             self._scan.records[0] = self._scan.state[_ROW] = 0
             self._headers += bare_name.replace("\n", " ").encode(errors="backslashreplace") + b"\n"
 
-    def batches(self, chunks: Iterable[bytes]) -> Iterator[Records]:
-        """The text must start at its mark, and may be cut into chunks anywhere."""
+    def batches(self, chunks: Iterable[bytes], split_records: bool = False) -> Iterator[Records]:
+        """The text must start at its mark, and may be cut into chunks anywhere.
+
+        With `split_records`, a batch that has grown to twice its size ends within a record, but never a read.
+        """
         for chunk in chunks:
             for start in range(0, len(chunk), CHUNK_BYTES):
                 yield from self._feed(memoryview(chunk)[start : start + CHUNK_BYTES])
+                in_sequence = not self._scan.is_fastq and self._scan.state[_PLACE] != _HEADER
+                if split_records and in_sequence and len(self._bases) >= 2 * self._batch_size:
+                    yield self._split_batch()
         yield from self._feed(b"\n\n")  # ends the last line, and the quality of an empty read
         if self._scan.is_fastq and self._scan.state[_PLACE] != _BETWEEN_READS:
             raise self._format_error("is cut short")
@@ -254,7 +263,15 @@ class Scanner:
     def _start_batch(self) -> None:
         self._bases, self._headers = bytearray(), bytearray()
         self._records, self._stretches = bytearray(), bytearray()
-        self._scan.state[_ROW] = -1
+        self._scan.state[_ROW], self._resumed = -1, None
+
+    def _split_batch(self) -> Records:
+        """End the batch here, and open the next with its last record."""
+        header = self._headers[self._headers.rfind(b"\n", 0, -1) + 1 :]
+        batch = self._finish_batch()
+        self._headers, self._resumed = header, int(batch.lengths[-1])
+        self._scan.state[_ROW] = self._scan.state[_IN_STRETCH] = self._scan.records[0, _OFFSET] = 0
+        return batch
 
     def _feed(self, text: bytes | memoryview) -> Iterator[Records]:
         scan, state = self._scan, self._scan.state
@@ -291,6 +308,7 @@ class Scanner:
             np.append(stretches[:, 0], len(self._bases)),
             stretches[:, 1].copy(),
             alphabet=self._alphabet,
+            resumed=self._resumed,
         )
         self._check_letters(batch, rows)
         self._records_before += len(batch)
@@ -307,11 +325,13 @@ class Scanner:
             if not foreign[index]:
                 raise InputError(f"{self._source}: {which} holds text that is not {wanted}{where}")
             likeness = "protein or prose" if self._alphabet == DNA else "prose"
-            raise WrongAlphabetError(
+            error = WrongAlphabetError(
                 f"{self._source}: {which} looks like {likeness}, not {wanted}{where}: "
                 f"{rows[index, _FOREIGNERS] / batch.lengths[index]:.0%} of its characters are no "
                 f"{wanted} code"
             )
+            error.from_the_start = index + self._records_before == 0
+            raise error
 
     def _at_line(self, line: int) -> str:
         return f", at line {line + self._first_line - 1}" if line and self._first_line else ""

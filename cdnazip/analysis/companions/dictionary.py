@@ -3,14 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cdnazip.analysis.companions.shuffling import many_shuffled
-from cdnazip.analysis.inputs import Source, each_source, read, read_annotation
+from cdnazip.analysis.inputs import Source, read_annotation
 from cdnazip.analysis.plotting import figure_saved, plain
+from cdnazip.analysis.samples import read_samples
 from cdnazip.analysis.words import (
     Counts,
     check_word_length,
@@ -19,6 +20,7 @@ from cdnazip.analysis.words import (
     spell_word,
     word_table,
 )
+from cdnazip.archive.api import ReferenceLike
 from cdnazip.errors import InputError
 from cdnazip.executors import LocalExecutor
 from cdnazip.outputs import StrPath
@@ -26,6 +28,9 @@ from cdnazip.progress import Progress
 from cdnazip.sequence.alphabet import Bases
 from cdnazip.sequence.annotations import Regions, spliced_cds
 from cdnazip.sequence.records import Records
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Unit = Literal["file", "record", "gene"]
 Values = NDArray[np.float64]
@@ -82,7 +87,7 @@ class Dictionaries(Sequence[DictionaryRow]):
             raise InputError(f"ask for at least one word, of 2 to {_LONGEST_LISTED} bases")
         return [each for name, bases in self.texts for each in _departures(name, bases, length, count)]
 
-    def plot(self, path: StrPath) -> None:
+    def plot(self, path: StrPath | None = None) -> "Figure":
         """The paper's Figure 1: quality of reconstruction, real and shuffled. Several texts are averaged."""
         names = ["q", "limit_entropy", "quality"]
         names += [f"shuffled_{name}{suffix}" for name in names[1:] for suffix in ("", "_sd")]
@@ -100,6 +105,7 @@ class Dictionaries(Sequence[DictionaryRow]):
                 axes.set(xlabel="word length q", ylabel=label, ylim=(-0.03, 1.03))
                 axes.locator_params("x", integer=True)
             axes.legend()
+        return figure
 
 
 def dictionary(
@@ -112,6 +118,7 @@ def dictionary(
     per: Unit = "file",
     regions: Regions = "all",
     annotation: StrPath | None = None,
+    reference: ReferenceLike = None,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Dictionaries:
@@ -129,7 +136,7 @@ def dictionary(
     if per not in get_args(Unit):
         raise InputError(f"per must be file, record or gene, not {per!r}")
     features = read_annotation(annotation)
-    files = (read(each, regions=regions, annotation=features) for each in each_source(sources))
+    files = read_samples(sources, reference, regions=regions, annotation=features)
     if not (texts := [text for records in files for text in _texts(records, per)]):
         raise InputError("no sequence was given")
     share = 1 / (sum(len(bases) for _, bases in texts) * (shuffles + 1))

@@ -5,7 +5,7 @@ import math
 import threading
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +31,9 @@ from cdnazip.outputs import StrPath, atomic_output
 from cdnazip.progress import Progress
 from cdnazip.sequence.alphabet import DNA, Bases
 from cdnazip.sequence.annotations import internal_exons
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 Values = NDArray[np.float64]
 
@@ -101,7 +104,7 @@ class Hmm:
             for (name, bases), nll in zip(named, nlls.tolist(), strict=True)
         ]
 
-    def plot(self, path: StrPath) -> None:
+    def plot(self, path: StrPath | None = None) -> "Figure":
         """The paper's Figures 2 and 3: the entropy and the four emissions of each main state."""
         numbers = np.arange(1, len(self.emissions) + 1)
         with figure_saved(path, size=(8, 5.5)) as figure:
@@ -112,6 +115,7 @@ class Hmm:
                 axes.stairs(own, np.arange(len(own) + 1) + 0.5, fill=True, color=f"C{colour}")
                 axes.set(ylabel=f"P({letter})", ylim=(0, 1))
             axes.set(xlabel="main state", xlim=(0.5, len(numbers) + 0.5))
+        return figure
 
     def save(self, path: StrPath) -> None:
         """As JSON, for `Hmm.load`."""

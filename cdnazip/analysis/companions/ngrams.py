@@ -5,14 +5,15 @@ No n-gram crosses the end of a record or an unknown letter.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cdnazip.analysis.companions.shuffling import shuffled
-from cdnazip.analysis.inputs import Source, each_source, read
+from cdnazip.analysis.inputs import Source, read
 from cdnazip.analysis.plotting import figure_saved, plain
+from cdnazip.analysis.samples import read_samples
 from cdnazip.analysis.words import (
     Counts,
     WordCounts,
@@ -24,6 +25,7 @@ from cdnazip.analysis.words import (
     spell_word,
     word_table,
 )
+from cdnazip.archive.api import ReferenceLike
 from cdnazip.errors import InputError
 from cdnazip.executors import LocalExecutor
 from cdnazip.kernels.simd import Array
@@ -31,6 +33,9 @@ from cdnazip.outputs import StrPath
 from cdnazip.progress import Progress
 from cdnazip.sequence.alphabet import DNA, PROTEIN, Alphabet
 from cdnazip.sequence.records import Records, Text, take_pieces
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 AlphabetName = Literal["auto", "dna", "protein"]
 
@@ -173,7 +178,7 @@ class Ngrams:
             chance = chance * frequencies[words.codes // letters**place % letters]
         return chance
 
-    def plot(self, path: StrPath, max_n: int | None = None) -> None:
+    def plot(self, path: StrPath | None = None, max_n: int | None = None) -> "Figure":
         """Frequency against rank for each n, with its Zipf line, in a panel for each file."""
         if len(self.files) > _MOST_PANELS:
             raise InputError(f"a plot takes at most {_MOST_PANELS} files")
@@ -195,13 +200,20 @@ class Ngrams:
                         axes.plot(ranks, first * ranks**-exponent, ":", color=colour, linewidth=1)
             axes.plot([], [], "k:", linewidth=1, label="Zipf fit")
             figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", frameon=False)
+        return figure
 
 
-def ngrams(sources: Source, *, alphabet: AlphabetName = "auto", threads: int | None = None) -> Ngrams:
+def ngrams(
+    sources: Source,
+    *,
+    alphabet: AlphabetName = "auto",
+    reference: ReferenceLike = None,
+    threads: int | None = None,
+) -> Ngrams:
     """Read one source or a list of them, all DNA or all protein, for the reports of `Ngrams`."""
     if alphabet not in _ALPHABETS:
         raise InputError(f"alphabet must be auto, dna or protein, not {alphabet!r}")
-    files = [read(source, alphabet=_ALPHABETS[alphabet]) for source in each_source(sources)]
+    files = list(read_samples(sources, reference, alphabet=_ALPHABETS[alphabet]))
     if not files:
         raise InputError("no sequence was given")
     for file in files:

@@ -1,38 +1,63 @@
 """Normalised compression distances between sequences."""
 
 import logging
+import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import partial
+from itertools import combinations
+from pathlib import PurePath
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cdnazip.analysis.distance import trees
-from cdnazip.analysis.entropy.estimators import Estimator, check_length
-from cdnazip.analysis.inputs import Source, each_source, is_path
-from cdnazip.analysis.samples import bare_name, read_sample
+from cdnazip.analysis.files import File, bare_name
+from cdnazip.analysis.inputs import Source, each_source, read
+from cdnazip.analysis.samples import each_sample
+from cdnazip.archive.api import ReferenceLike, load_reference
+from cdnazip.engines.exact import ExactEngine, LengthError, check_quadratic_length
+from cdnazip.engines.seeded import Meter
+from cdnazip.engines.table import engine_of
 from cdnazip.errors import InputError
 from cdnazip.executors import open_executor
-from cdnazip.levels import Level, recipe_id
+from cdnazip.levels import MAX_BASES, Level, recipe_id
 from cdnazip.outputs import StrPath
 from cdnazip.progress import Progress
 from cdnazip.sequence.alphabet import Bases
+from cdnazip.sequence.reader import EmptyError
+from cdnazip.sequence.records import Records
 
 if TYPE_CHECKING:
     from Bio.Phylo.BaseTree import Tree
+    from matplotlib.figure import Figure
 
 MOST_SEQUENCES = 5_000
-_TASK_BASES = 1 << 19  # short sequences go several to a task
-_SET_UP_BASES = 5_000  # what starting the model costs
 _log = logging.getLogger("cdnazip")
+
+
+class Pair(NamedTuple):
+    first: str
+    second: str
+    distance: float
+    first_explained: float  # the share of its code length that knowing the second saves
+    second_explained: float
 
 
 @dataclass(frozen=True, eq=False)
 class Distances:
+    """Iterating gives each `Pair` once."""
+
     names: list[str]
     matrix: NDArray[np.float64]  # symmetric, from 0 to 1
+    explained: NDArray[np.float64]  # [x, y]: the share of x's code length that knowing y saves
+
+    def __iter__(self) -> Iterator[Pair]:
+        matrix, explained = self.matrix.item, self.explained.item
+        for (x, first), (y, second) in combinations(enumerate(self.names), 2):
+            yield Pair(first, second, matrix(x, y), explained(x, y), explained(y, x))
 
     def phylip(self) -> str:
         """The square matrix, with names of any length as one word each."""
@@ -49,8 +74,9 @@ class Distances:
     def newick(self) -> str:
         return trees.newick(self.tree())
 
-    def plot(self, path: StrPath) -> None:
-        trees.draw(self.tree(), path)
+    def plot(self, path: StrPath | None = None) -> "Figure":
+        """The tree, also saved to any `path`."""
+        return trees.draw(self.tree(), path)
 
 
 def distance(
@@ -58,77 +84,105 @@ def distance(
     *,
     per_record: bool = False,
     level: Level = "default",
+    reference: ReferenceLike = None,
     threads: int | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
 ) -> Distances:
-    """Between the sources, which may be a mapping from names, or between the records of a single one.
+    """Between files or sources, which may be a mapping from names, or between the records of a single one.
 
     `progress` is told what further share of the work is done.
     """
-    estimator = Estimator("online", level)
-    names, sequences = named_sequences(sources, per_record)
-    sizes = np.array([len(bases) for bases in sequences])
-    second, longest = (sequences[each] for each in np.argsort(sizes)[-2:])
-    check_length(recipe_id(level), longest, second)
+    recipe = recipe_id(level)
+    names, sequences = named_sequences(sources, per_record, reference)
+    second, longest = sorted(sequences, key=len)[-2:]
+    if isinstance(engine_of(recipe), ExactEngine):
+        check_quadratic_length(len(longest), second)
+    elif len(longest) + len(second) > MAX_BASES:
+        raise LengthError(f"two sequences may have {MAX_BASES:,} bases together: compare chromosomes")
+    work, over, columns = len(sequences) * sum(map(len, sequences)), threading.Event(), []
 
-    def tasks() -> Iterator[tuple[int, list[int]]]:
-        for coded, size in enumerate(sizes):
-            costs = np.cumsum(sizes + size + _SET_UP_BASES) // _TASK_BASES
-            for givens in np.split(np.arange(len(sizes)), np.flatnonzero(np.diff(costs)) + 1):
-                yield coded, givens.tolist()
+    def count_done(bases: float) -> None:
+        if over.is_set():  # a task is long, and must not outlast Ctrl-C or a failure
+            raise InterruptedError
+        if progress:
+            progress(bases / work)
 
-    measured: list[float] = []
     with open_executor(scheduler, workers=threads) as executor:
-        for part in executor.map(_measure, tasks(), executor.share(sequences), estimator):
-            measured += part
-            if progress:
-                progress(len(part) / len(sizes) ** 2)
-    given = np.reshape(measured, (len(sizes), len(sizes)))  # [x, y]: C(x | y), and C(x) on the diagonal
+        measure = partial(_measure_after, recipe=recipe, progress=count_done if executor.is_local else None)
+        try:
+            for column in executor.map(measure, range(len(sequences)), executor.share(sequences)):
+                columns.append(column)
+                if not executor.is_local:
+                    count_done(work / len(sequences))
+        finally:
+            over.set()
+    given = np.transpose(columns)  # [x, y]: C(x | y), and C(x) on the diagonal
     alone = given.diagonal()
     matrix = np.clip(np.maximum(given, given.T) / np.maximum.outer(alone, alone), 0, 1)
+    explained = np.clip(1 - given / alone[:, None], 0, 1)
     np.fill_diagonal(matrix, 0)
-    return Distances(names, matrix)
+    np.fill_diagonal(explained, 1)
+    return Distances(names, matrix, explained)
 
 
-def _measure(task: tuple[int, list[int]], sequences: list[Bases], estimator: Estimator) -> list[float]:
-    coded, givens = task
-    bases = sequences[coded]
-    references = (None if given == coded else sequences[given] for given in givens)
-    return [estimator(bases, each, 1, lambda share: None).bits_per_base * len(bases) for each in references]
-
-
-def named_sequences(sources: Source, per_record: bool) -> tuple[list[str], list[Bases]]:
-    named = (
-        list(sources.items()) if isinstance(sources, Mapping) else [(None, s) for s in each_source(sources)]
+def _measure_after(
+    known: int, sequences: list[Bases], *, recipe: int, progress: Progress | None
+) -> NDArray[np.float64]:
+    """C(x | y) for every x, with y learned once, and C(y) in y's place."""
+    engine, given, bits = engine_of(recipe), sequences[known], np.empty(len(sequences))
+    after_given = (
+        partial(engine.code_length, given=given)
+        if isinstance(engine, ExactEngine)
+        else Meter(recipe, given).code_length
     )
+    for number in sorted(range(len(sequences)), key=lambda number: len(sequences[number])):
+        measure = engine.code_length if number == known else after_given
+        bits[number] = measure(sequences[number], threads=1, progress=progress)
+    return bits
+
+
+def named_sequences(
+    sources: Source, per_record: bool, reference: ReferenceLike = None
+) -> tuple[list[str], list[Bases]]:
     names: list[str] = []
     sequences: list[Bases] = []
-    for name, source in named:
-        records = read_sample(source, among_several=len(named) > 1)
-        if isinstance(records, str):
+    loaded = load_reference(reference)
+    listed = each_source(sources)
+    for sample in each_sample(listed, loaded):
+        try:
+            records = read(sample.source, reference=loaded)
+        except EmptyError as error:
+            sample.excuse(error)
             continue
-        is_split = per_record or len(named) == 1
-        if max(len(named), len(names) + len(records) * is_split) > MOST_SEQUENCES:
+        is_split = per_record or not sample.among_several
+        count = len(names) + (len(records) if is_split else 1)
+        if max(count, len(listed), round(1 / sample.share)) > MOST_SEQUENCES:
             raise InputError(f"every pair is compressed, so at most {MOST_SEQUENCES:,} sequences are taken")
-        if is_split:
-            for record in records:
-                if len(record.bases):
-                    names.append(record.name)
-                    sequences.append(record.bases)
-                else:
-                    _log.warning(
-                        "%s: the record %r has no bases, and is passed over", records.source, record.name
-                    )
-        else:
-            own_name = bare_name(records.source) if is_path(source) else records.names[0]
-            names.append(own_name if name is None else str(name))
+        if not is_split:
+            names.append(records.source if isinstance(sources, Mapping) else _name_of(sample.source, records))
             sequences.append(records.bases)
+            continue
+        for name, record in zip(sample.record_names(records), records, strict=True):
+            if len(record.bases):
+                names.append(name)
+                sequences.append(record.bases)
+            else:
+                _log.warning(
+                    "%s: the record %r has no bases, and is passed over", records.source, record.name
+                )
     if len(names) < 2:
         raise InputError(
             "a distance needs two sequences or more: give several files, or one of several records"
         )
     return _distinct([name or "sequence" for name in names]), sequences
+
+
+def _name_of(source: Source, records: Records) -> str:
+    """A file keeps the folders below the one that was given, which may be all that tells it apart."""
+    if not isinstance(source, File):
+        return records.names[0]
+    return str(PurePath(source.found_as).parent / bare_name(source.name))
 
 
 def _distinct(names: list[str]) -> list[str]:

@@ -12,6 +12,7 @@ from cdnazip.outputs import StrPath
 
 if TYPE_CHECKING:
     from Bio.Phylo.BaseTree import Clade, Tree
+    from matplotlib.figure import Figure
 
 _MOST_INCHES = 200
 
@@ -84,7 +85,7 @@ def newick(tree: "Tree") -> str:
     return text.getvalue()
 
 
-def draw(tree: "Tree", path: StrPath) -> None:
+def draw(tree: "Tree", path: StrPath | None) -> "Figure":
     from Bio import Phylo
 
     with figure_saved(path, size=(8, min(1.5 + 0.2 * tree.count_terminals(), _MOST_INCHES))) as figure:
@@ -92,3 +93,4 @@ def draw(tree: "Tree", path: StrPath) -> None:
         Phylo.draw(tree, lambda clade: clade.name and plain(clade.name), do_show=False, axes=axes)
         axes.set(xlabel="compression distance", ylabel="", yticks=[])
         axes.spines[["left", "top", "right"]].set_visible(False)
+    return figure

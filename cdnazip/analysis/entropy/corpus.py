@@ -4,16 +4,19 @@ import logging
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from cdnazip.analysis.entropy import manifest
+from cdnazip.analysis.entropy.estimators import Known
 from cdnazip.analysis.entropy.manifest import Published
-from cdnazip.analysis.entropy.measure import Task, choose_estimators, run_tasks
+from cdnazip.analysis.entropy.measure import choose_estimators
+from cdnazip.analysis.entropy.tasks import Plan, Task, rows_of, run_tasks, whole
 from cdnazip.analysis.inputs import read
 from cdnazip.analysis.plotting import figure_saved, plain
-from cdnazip.analysis.samples import folder_entries
+from cdnazip.analysis.samples import Sample, each_sample
+from cdnazip.archive.api import ReferenceLike
 from cdnazip.errors import InputError
 from cdnazip.levels import Level
 from cdnazip.outputs import StrPath
@@ -21,6 +24,9 @@ from cdnazip.progress import Progress
 from cdnazip.sequence.alphabet import Bases
 from cdnazip.sequence.annotations import Regions, select
 from cdnazip.sequence.records import Records
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _OTHER = "Not in the paper"
 _REGIONS: tuple[Regions, ...] = ("coding", "noncoding")
@@ -48,60 +54,67 @@ class Row(NamedTuple):
     published: Published
 
 
-def corpus_files(folder: StrPath) -> list[Path]:
-    return [path for path in folder_entries(folder) if path.is_file()]
+class _Label(NamedTuple):
+    name: str
+    kind: str
+    group: str
+    published: Published
 
 
 def run_corpus(
     folder: StrPath,
     *,
     level: Level = "default",
+    reference: ReferenceLike = None,
     threads: int | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
     **settings: Any,
 ) -> list[Row]:
-    """A row for each file, then its group's rows. `progress` is told how many more files are done."""
+    """A row for each file, then its group's rows. `progress` is told what further share is done."""
     estimators = choose_estimators(["ngram", "cv", "segments", "compress"], level, None, settings)
-    labels: list[tuple[str, str, str, Published]] = []
+    labels: list[_Label] = []
 
     def tasks() -> Iterator[Task]:
-        for name, kind, group, published, bases in _samples(corpus_files(folder)):
-            labels.append((name, kind, group, published))
-            weight = (kind == "sequence") / len(estimators)
-            yield from (Task(name, each, bases, weight=weight, optional=True) for each in estimators)
+        for label, bases, share in _samples(each_sample(Path(folder), reference)):
+            labels.append(label)
+            yield Task([label.name], [whole(bases)] * len(estimators), np.array([0]), share, optional=True)
 
-    results = list(run_tasks(tasks(), {}, threads, scheduler, progress))
-    if not results:
+    plan, rows = Plan(estimators, [Known(None, level)] * len(estimators)), []
+    for index, columns in enumerate(run_tasks(tasks(), plan, threads, scheduler, progress)):
+        (name, kind, group, published), own = labels[index], list(rows_of(columns))
+        ours = Figures(*(each.bits_per_base for each in own))
+        rows.append(Row(name, kind, group, own[0].bases, ours, published))
+    if not rows:
         raise InputError(f"{folder} holds no DNA files")
-    rows = []
-    for index, (name, kind, group, published) in enumerate(labels):
-        own = results[index * len(estimators) :][: len(estimators)]
-        rows.append(
-            Row(name, kind, group, own[0].bases, Figures(*(each.bits_per_base for each in own)), published)
-        )
     return _with_means(rows)
 
 
-def _samples(paths: list[Path]) -> Iterator[tuple[str, str, str, Published, Bases]]:
+def _samples(samples: Iterator[Sample]) -> Iterator[tuple[_Label, Bases, float]]:
     divisible: dict[str, list[Records]] = {}
-    for path in paths:
+    for file, share, _ in samples:
         try:
-            records = read(path)
+            records = read(file)
         except InputError as error:
             _log.warning("left out %s", error)
             continue
-        entry = manifest.find(path.name, *(records.names if len(records) == 1 else ()))
-        group = entry.group if entry else _OTHER
-        yield path.name, "sequence", group, entry.published if entry else Published(), records.bases
+        entry = manifest.find(Path(file.name).name, *(records.names if len(records) == 1 else ()))
+        group, published = (entry.group, entry.published) if entry else (_OTHER, Published())
+        yield (
+            _Label(file.found_as or Path(file.name).name, "sequence", group, published),
+            records.bases,
+            share,
+        )
         if manifest.group_figures(group, "coding"):
             divisible.setdefault(group, []).append(records)
     for group, members in divisible.items():
         if not _is_whole(group, len(members)) or not any(any(each.features) for each in members):
             continue
         for kind in _REGIONS:
-            bases = np.concatenate([select(each, kind).bases for each in members])
-            yield f"{group}, {kind}", kind, group, manifest.group_figures(group, kind) or Published(), bases
+            label = _Label(
+                f"{group}, {kind}", kind, group, manifest.group_figures(group, kind) or Published()
+            )
+            yield label, np.concatenate([select(each, kind).bases for each in members]), 0
 
 
 def _is_whole(group: str, files: int) -> bool:
@@ -141,7 +154,7 @@ def _mean(name: str, group: str, rows: list[Row]) -> Row:
     return Row(name, "mean", group, sum(lengths), ours, theirs)
 
 
-def plot_corpus(rows: Sequence[Row], path: StrPath) -> None:
+def plot_corpus(rows: Sequence[Row], path: StrPath | None = None) -> "Figure":
     """Figure 2: our estimates as dots, and the paper's as rings around them where they agree."""
     shown = [row for row in rows if row.kind == "sequence"]
     title = "dots: measured; rings: published"
@@ -186,3 +199,4 @@ def plot_corpus(rows: Sequence[Row], path: StrPath) -> None:
         axes.set(xlabel="bits/base", ylim=(len(shown) - 0.5, -0.5))
         axes.set_title(title, fontsize="medium")
         figure.legend(loc="outside lower center", ncols=5, frameon=False, fontsize="small")
+    return figure

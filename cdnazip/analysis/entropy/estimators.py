@@ -1,14 +1,14 @@
 """The methods of `entropy`, each from one sample of sequence to its bits for each base."""
 
-import contextlib
 import io
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from cdnazip import levels
+from cdnazip.analysis.entropy.blocks import block_size, cut_into_blocks
 from cdnazip.analysis.entropy.estimates import code_in_segments, cross_validate
 from cdnazip.analysis.entropy.settings import (
     ONLINE_SETTINGS,
@@ -18,16 +18,18 @@ from cdnazip.analysis.entropy.settings import (
     base_metric,
     check_choice,
 )
+from cdnazip.analysis.entropy.short_ngrams import LONGEST_SHORT, WordCosts, held_out_bits_of_each
 from cdnazip.analysis.entropy.two_stage import codons_of, two_stage
 from cdnazip.analysis.words import add_one_bits, count_words, held_out_bits
 from cdnazip.engines.exact import ExactEngine, LengthError, check_quadratic_length, measure_online
+from cdnazip.engines.seeded import Meter
 from cdnazip.engines.table import engine_of
 from cdnazip.errors import InputError
 from cdnazip.kernels.simd import Array
 from cdnazip.progress import Progress
 from cdnazip.sequence.alphabet import Bases
 from cdnazip.sequence.annotations import spliced_cds
-from cdnazip.sequence.records import Feature, Record, Records, Span, concatenate
+from cdnazip.sequence.records import Feature, Record, Records, Span, Text, concatenate, take_pieces
 
 Method = Literal["compress", "online", "cv", "segments", "ngram", "two-stage"]
 
@@ -37,6 +39,10 @@ _MOST_STRAY_STOPS = (
 )
 _MOST_CONTAINER_SHARE = 0.01  # of a figure, when no method is named
 _MOST_CODER_BYTES = 64  # by which a short sequence's payload exceeds its code length
+_ALWAYS_ONLINE_BELOW = 8_000  # bases: even at 2 bits each, the container would be over its share
+_FRESH_MODEL_FROM = 1 << 20  # bases that are worth learning the given sequence again, as the compressor would
+# Costs, in bases of the seeded model.
+_SET_UP_COST, _SEARCH_COST, _TOGETHER_COST = 5_000, 100, 0.25
 
 
 class Figure(NamedTuple):
@@ -45,9 +51,35 @@ class Figure(NamedTuple):
     standard_error: float | None = None  # of the methods that sample
 
 
+class Figures(NamedTuple):
+    """A `Figure` for each of several samples, with NaN for one whose length does not suit the method."""
+
+    methods: list[Method]
+    bits_per_base: Array
+    standard_errors: list[float | None]
+    problems: list[str]
+
+
+class Known:
+    """A given sequence, or none, and what has been learned from it. All samples and threads share one."""
+
+    def __init__(self, bases: Bases | None, level: levels.Level) -> None:
+        self.bases, self._level = bases, level
+        self.meter = Meter(levels.recipe_id(level), bases)
+        self._word_costs: dict[int, WordCosts] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Known, (self.bases, self._level)
+
+    def word_costs(self, order: int) -> WordCosts:
+        if order not in self._word_costs and self.bases is not None:
+            self._word_costs[order] = WordCosts(count_words(self.bases, order), order)
+        return self._word_costs[order]
+
+
 @dataclass(frozen=True)
 class Estimator:
-    """A method and its options. Calling it measures one sample."""
+    """A method and its options."""
 
     method: Method | None  # None: compress, or online where the container would distort the figure
     level: levels.Level = "default"
@@ -59,7 +91,7 @@ class Estimator:
             check_choice("method", self.method, Method)
         levels.recipe_id(self.level)
 
-    @property
+    @cached_property
     def _is_exact(self) -> bool:
         return isinstance(engine_of(levels.recipe_id(self.level)), ExactEngine)
 
@@ -78,13 +110,65 @@ class Estimator:
     def searches_everything(self) -> bool:
         return self._is_exact if self.method in (None, "compress", "online") else self.method != "ngram"
 
+    @property
+    def takes_blocks(self) -> bool:
+        """Whether a sample's bits are the sum of those of its blocks."""
+        return self.method in (None, "compress", "online") and not self._is_exact
+
     def bases_of(self, sample: Record | Records, annotated: bool) -> Bases:
         return _reading_frames(sample, annotated) if self.method == "two-stage" else sample.bases
 
-    def __call__(self, bases: Bases, given: Bases | None, threads: int | None, progress: Progress) -> Figure:
+    def costs(self, lengths: Array, known: Known) -> Array:
+        """Of samples of these lengths, for sharing out the work."""
+        alone = _SET_UP_COST + lengths * (_SEARCH_COST if self.searches_everything else 1)
+        return np.where(self._taken_together(lengths, known), lengths * _TOGETHER_COST, alone)
+
+    def figures(self, text: Text, known: Known, threads: int | None, progress: Progress) -> Figures:
+        """Of each piece on its own. `progress` is told how many more bases are done."""
+        bases, offsets = text
+        lengths = np.diff(offsets)
+        together, bits = self._taken_together(lengths, known), np.full(len(lengths), np.nan)
+        if together.any():
+            bits[together] = self._short_figures(
+                text if together.all() else take_pieces(text, together), known
+            )
+            progress(int(lengths[together].sum()))
+        figures = Figures([self.method or "online"] * len(bits), bits, [None] * len(bits), [])
+        for index in np.flatnonzero(~together).tolist():
+            own = bases[offsets[index] : offsets[index + 1]]
+            try:
+                figure = self._figure(_Work(own, known, threads, progress))
+                figures.methods[index], bits[index], figures.standard_errors[index] = figure
+            except LengthError as cause:
+                figures.problems.append(str(cause))
+                progress(len(own))
+        return figures
+
+    def _taken_together(self, lengths: Array, known: Known) -> Array:
+        """The samples so short that measuring them one by one would be mostly overhead."""
+        if self.method == "ngram":
+            fewest = max(self.order or 0, self.settings.folds if known.bases is None else 0)
+            return (lengths >= fewest) & (lengths <= LONGEST_SHORT)
+        if not self.takes_blocks or self.method == "compress":
+            return np.zeros(len(lengths), bool)
+        is_online = (lengths < _ALWAYS_ONLINE_BELOW) | (self.method == "online")
+        return is_online & (lengths > 0) & (lengths < known.meter.abreast_below)
+
+    def _short_figures(self, text: Text, known: Known) -> Array:
+        bases, offsets = text
+        if self.order is None:
+            return known.meter.short_code_lengths(bases, offsets[:-1], np.diff(offsets)) / np.diff(offsets)
+        if known.bases is None:
+            bits = held_out_bits_of_each(text, self.order, self.settings.folds)
+        else:
+            bits = known.word_costs(self.order).bits_of_each(text)
+        return bits / (np.diff(offsets) - self.order + 1)
+
+    def _figure(self, work: "_Work") -> Figure:
+        bases, given, threads, progress = work.bases, work.known.bases, work.threads, work.share_done
         if not len(bases):
             raise LengthError("there are no bases to measure")
-        work, recipe = _Work(bases, given, threads, progress), levels.recipe_id(self.level)
+        recipe = levels.recipe_id(self.level)
         match self.method:
             case None:
                 return _compress_or_online(work, recipe)
@@ -95,9 +179,9 @@ class Estimator:
             case "ngram":
                 return Figure("ngram", _ngram_bits_per_base(work, self.order or 0, self.settings.folds))
             case "two-stage":
-                known = None if given is None else codons_of(given)
+                codons = None if given is None else codons_of(given)
                 estimate = two_stage(
-                    codons_of(bases), self.settings, given=known, threads=threads, progress=progress
+                    codons_of(bases), self.settings, given=codons, threads=threads, progress=progress
                 )
                 return Figure("two-stage", *estimate)
             case _:
@@ -109,22 +193,21 @@ class Estimator:
 
 class _Work(NamedTuple):
     bases: Bases
-    given: Bases | None
+    known: Known
     threads: int | None
-    progress: Progress
+    progress: Progress  # counts bases
 
-    def count_done(self, bases: float) -> None:
-        self.progress(bases / len(self.bases))
+    def share_done(self, share: float) -> None:
+        self.progress(share * len(self.bases))
 
 
 def _compress_or_online(work: _Work, recipe: int) -> Figure:
     size, payload = _archive_size(work, recipe)
     most_container = _MOST_CONTAINER_SHARE * size
     if size - payload + _MOST_CODER_BYTES > most_container:  # a larger archive is not measured twice
-        with contextlib.suppress(LengthError):  # only compress takes more bases than one run of the model
-            bits = _online_bits(work._replace(progress=lambda share: None), recipe, Settings())
-            if size - min(payload, bits / 8) > most_container:
-                return Figure("online", bits / len(work.bases))
+        bits = _online_bits(work._replace(progress=lambda count: None), recipe, Settings())
+        if size - min(payload, bits / 8) > most_container:
+            return Figure("online", bits / len(work.bases))
     return Figure("compress", 8 * size / len(work.bases))
 
 
@@ -134,33 +217,22 @@ def _archive_size(work: _Work, recipe: int) -> tuple[int, int]:
     Bare bases need no stream but their own. Digests have one size, so they are left as zeros.
     """
     from cdnazip.archive.container import DIGEST_BYTES, Block, ContainerWriter, Header, ReferenceKey
-    from cdnazip.archive.writer import DEFAULT_BLOCK_BYTES
 
-    bases, given, threads, _ = work
-    check_length(recipe, bases[:DEFAULT_BLOCK_BYTES], given)
+    bases, given = work.bases, work.known.bases
     engine, digest = engine_of(recipe), bytes(DIGEST_BYTES)
+    if isinstance(engine, ExactEngine):
+        check_quadratic_length(len(bases), given)
     key = None if given is None else ReferenceKey("", len(given), digest)
     container = ContainerWriter(io.BytesIO(), Header(recipe, key))
     coded = 0
-    for start in range(0, len(bases), DEFAULT_BLOCK_BYTES):
-        block = bases[start : start + DEFAULT_BLOCK_BYTES]
-        payload = engine.encode(block, reference=given, threads=threads, progress=work.count_done)
-        container.write(Block(len(block), digest, len(block), payload, [], start + len(block) == len(bases)))
+    for block, is_last in cut_into_blocks([bases], block_size(given)):
+        payload = engine.encode(block, reference=given, threads=work.threads, progress=work.progress)
+        container.write(Block(len(block), digest, len(block), payload, [], is_last))
         coded += len(payload)
     return container.size, coded
 
 
-def check_length(recipe: int, bases: Bases, given: Bases | None) -> None:
-    """The engine would refuse too, but only once the work has come to this sample."""
-    if isinstance(engine_of(recipe), ExactEngine):
-        check_quadratic_length(len(bases), given)
-    elif len(bases) + (0 if given is None else len(given)) > levels.MAX_BASES:
-        raise LengthError(
-            f"one run of the model takes at most {levels.MAX_BASES:,} bases: take fewer records"
-        )
-
-
-def online_code_lengths(
+def exact_code_lengths(
     bases: Bases,
     recipe: int,
     settings: Settings,
@@ -168,7 +240,8 @@ def online_code_lengths(
     threads: int | None,
     progress: Progress,
 ) -> Array:
-    """The engine's own, unless `settings` vary the exact model. `progress` counts bases."""
+    """At level exact: the engine's own, unless `settings` vary its model. `progress` counts bases."""
+    check_quadratic_length(len(bases), given)
     if not settings.changes(ONLINE_SETTINGS):
         return engine_of(recipe).code_lengths(bases, given=given, threads=threads, progress=progress)
     metric, fades = base_metric(settings), settings.fade
@@ -176,23 +249,31 @@ def online_code_lengths(
 
 
 def _online_bits(work: _Work, recipe: int, settings: Settings) -> float:
-    bases, given, threads, _ = work
-    check_length(recipe, bases, given)
+    bases, known, threads, progress = work
     engine = engine_of(recipe)
     if isinstance(engine, ExactEngine):
-        return float(online_code_lengths(bases, recipe, settings, given, threads, work.count_done).sum())
-    return engine.code_length(bases, given=given, threads=threads, progress=work.count_done)
+        return float(exact_code_lengths(bases, recipe, settings, known.bases, threads, progress).sum())
+    if len(bases) < known.meter.abreast_below:
+        progress(len(bases))
+        return float(known.meter.short_code_lengths(bases, np.array([0]), np.array([len(bases)]))[0])
+    size = block_size(known.bases)
+    if len(bases) < min(_FRESH_MODEL_FROM, size):
+        return known.meter.code_length(bases, threads, progress)
+    blocks = (block for block, _ in cut_into_blocks([bases], size))
+    return sum(engine.code_length(b, given=known.bases, threads=threads, progress=progress) for b in blocks)
 
 
 def _ngram_bits_per_base(work: _Work, order: int, folds: int) -> float:
-    coded = len(work.bases) - order + 1
-    if coded < 1 or (work.given is None and len(work.bases) < folds):
-        raise LengthError(f"{len(work.bases)} bases are too few for order {order} and {folds} folds")
-    if work.given is None:
+    coded, alone = len(work.bases) - order + 1, work.known.bases is None
+    if coded < 1 or (alone and len(work.bases) < folds):
+        raise LengthError(
+            f"fewer than {max(order, folds * alone)} bases are too few for ngram of order {order}"
+        )
+    if alone:
         bits = float(held_out_bits(work.bases, order, folds)[0].sum())
     else:
-        bits = add_one_bits(count_words(work.given, order), count_words(work.bases, order))
-    work.progress(1)
+        bits = add_one_bits(work.known.word_costs(order).training, count_words(work.bases, order))
+    work.share_done(1)
     return bits / coded
 
 

@@ -9,6 +9,7 @@ from cdnazip.analysis.entropy.estimates import library_of
 from cdnazip.analysis.entropy.offline import sample_positions
 from cdnazip.analysis.entropy.settings import Settings, base_metric
 from cdnazip.analysis.inputs import Source, read
+from cdnazip.archive.api import ReferenceLike
 from cdnazip.engines.exact import LengthError, tally
 from cdnazip.executors import LocalExecutor
 from cdnazip.kernels.simd import Array
@@ -37,6 +38,7 @@ def matches(
     seed: int = Settings.seed,
     regions: Regions = "all",
     annotation: StrPath | None = None,
+    reference: ReferenceLike = None,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> list[Matches]:
@@ -44,7 +46,7 @@ def matches(
     settings = Settings(
         (window,), "nucleotide-both" if both_strands else "nucleotide-sense", test_samples=samples, seed=seed
     )
-    records = read(source, regions=regions, annotation=annotation)
+    records = read(source, regions=regions, annotation=annotation, reference=reference)
     bases, split = records.bases, len(records.bases) // _PARTS
     if split <= window:
         raise LengthError(

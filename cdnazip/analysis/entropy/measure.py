@@ -1,56 +1,31 @@
 """Entropy estimates, in bits for each base. docs/entropy.md says which answers which question."""
 
-import logging
-from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
-from itertools import groupby
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cdnazip.analysis.entropy.estimators import Estimator, Figure, Method
+from cdnazip.analysis.entropy.blocks import Gauge, block_size, cut_into_blocks
+from cdnazip.analysis.entropy.estimators import Estimator, Known, Method
 from cdnazip.analysis.entropy.settings import Settings
-from cdnazip.analysis.inputs import Source, each_source, read, read_annotation
-from cdnazip.analysis.samples import read_sample
+from cdnazip.analysis.entropy.tasks import Columns, Entropy, Plan, Task, rows_of, run_tasks, whole
+from cdnazip.analysis.inputs import ForeignFileError, Source, read, read_annotation, read_batches
+from cdnazip.analysis.samples import Sample, each_sample
 from cdnazip.analysis.words import longest_word
-from cdnazip.engines.exact import LengthError
-from cdnazip.errors import CdnazipError, InputError
-from cdnazip.executors import open_executor
+from cdnazip.archive.api import ReferenceLike, load_reference
+from cdnazip.archive.reference import Reference
+from cdnazip.errors import InputError
 from cdnazip.levels import Level
 from cdnazip.outputs import StrPath
 from cdnazip.progress import Progress
 from cdnazip.sequence.alphabet import Bases
 from cdnazip.sequence.annotations import Regions
-from cdnazip.sequence.records import Record, Records
+from cdnazip.sequence.gff import Annotation
+from cdnazip.sequence.reader import EmptyError
+from cdnazip.sequence.records import Record, Records, concatenate
 
 PAPER_ORDERS = (1, 4, 6)
-_BATCH_COST = 1_000_000  # in bases of the seeded model; a task this large also keeps every thread busy
-_SET_UP_COST = 5_000
-_SEARCH_COST = 100  # for each base
-_log = logging.getLogger("cdnazip")
-
-
-class Entropy(NamedTuple):
-    name: str
-    method: Method
-    bases: int
-    bits_per_base: float  # NaN for one among many that is empty, or too short or too long for the method
-    standard_error: float | None  # from sampling, for the methods that sample
-    order: int | None  # of ngram
-    skipped: int  # letters that are not bases
-
-
-class Task(NamedTuple):
-    name: str
-    estimator: Estimator
-    bases: Bases
-    skipped: int = 0
-    weight: float = 1.0  # what it adds to progress
-    optional: bool = False  # if so, an unsuitable length gives NaN and a warning instead of an error
-
-    @property
-    def cost(self) -> int:
-        return _SET_UP_COST + len(self.bases) * (_SEARCH_COST if self.estimator.searches_everything else 1)
 
 
 def entropy(
@@ -63,7 +38,7 @@ def entropy(
     if "per_record" in options:
         raise InputError("entropy gives one result: use entropies for one a record")
     orders = [4 if order is None else order] if method == "ngram" or order is not None else None
-    (result,) = entropies([source], method, orders=orders, **options)
+    (result,) = entropies([[source]], method, orders=orders, **options)
     return result
 
 
@@ -79,16 +54,18 @@ def entropies(
     given: Source | None = None,
     given_regions: Regions = "all",
     given_annotation: StrPath | None = None,
+    reference: ReferenceLike = None,
     threads: int | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
     **settings: Any,
-) -> Iterator[Entropy]:
-    """An estimate for each source, or each record, by each method; for ngram, one for each of `orders`.
+) -> "Entropies":
+    """An estimate for each file, or each record, by each method; for ngram, one for each of `orders`.
 
     With no method, records are measured by online, and sources by compress unless the container would be
-    over 1% of the figure. With `given`, these are cross-entropies. `settings` are the fields of `Settings`.
-    `progress` is told how many more sources are done, in fractions, from any thread.
+    over 1% of the figure. With `given`, these are cross-entropies. `reference` opens archives that need one.
+    `settings` are the fields of `Settings`. `progress` is told how many more sources are done, in fractions,
+    from any thread.
     """
     if methods is None and per_record:
         methods = "online"
@@ -97,40 +74,29 @@ def entropies(
     )
     if "two-stage" in (each.method for each in estimators) and "noncoding" in (regions, given_regions):
         raise InputError("two-stage is for coding sequence, not for noncoding regions")
-    features, known = read_annotation(annotation), {}  # once, since it may be a pipe
+    features, loaded = read_annotation(annotation), load_reference(reference)  # once, since they may be pipes
+    known = [Known(None, level)] * len(estimators)
     if given is not None:
         own_annotation = given_annotation or (None if given_regions == "all" else features)
-        records = read(given, regions=given_regions, annotation=own_annotation)
-        known = {
-            each.method: _bases_for(each, records.source, records, any(records.features))
-            for each in estimators
-        }
-        if not all(map(len, known.values())):
+        records = read(given, regions=given_regions, annotation=own_annotation, reference=loaded)
+        known = [Known(_bases_for(each, records.source, records), level) for each in estimators]
+        if not all(each.bases is not None and len(each.bases) for each in known):
             raise InputError(f"{records.source} holds no whole codons")
     elif given_regions != "all" or given_annotation:
         raise InputError("given regions and a given annotation need a given sequence")
+    plan = Plan(estimators, known)
+    tasks = _Tasks(plan, regions, features, loaded).of(sources, per_record)
+    return Entropies(run_tasks(tasks, plan, threads, scheduler, progress))
 
-    def tasks() -> Iterator[Task]:
-        listed = each_source(sources)
-        for source in listed:
-            whole = read_sample(source, among_several=len(listed) > 1, annotation=features)
-            if isinstance(whole, str):
-                for each in () if per_record else estimators:
-                    yield Task(whole, each, np.empty(0, np.uint8), weight=1 / len(estimators), optional=True)
-                continue
-            chosen = whole if regions == "all" else read(whole, regions=regions)
-            samples: Iterable[tuple[str, Record | Records, int]] = [(whole.source, chosen, whole.skipped)]
-            annotated = any(whole.features)
-            if per_record:
-                skipped = (whole.lengths - (whole.offsets[1:] - whole.offsets[:-1])).tolist()
-                samples = zip(whole.names, chosen, skipped, strict=True)
-            for name, sample, skipped_letters in samples:
-                weight = len(sample.bases) / len(chosen.bases) / len(estimators)
-                for each in estimators:
-                    bases = _bases_for(each, name, sample, annotated)
-                    yield Task(name, each, bases, skipped_letters, weight, optional=per_record)
 
-    return run_tasks(tasks(), known, threads, scheduler, progress)
+class Entropies(Iterator[Entropy]):
+    """Rows, measured as they are asked for. `in_columns` has the same results with no object for each."""
+
+    def __init__(self, in_columns: Iterator[Columns]) -> None:
+        self.in_columns, self._rows = in_columns, chain.from_iterable(map(rows_of, in_columns))
+
+    def __next__(self) -> Entropy:
+        return next(self._rows)
 
 
 def choose_estimators(
@@ -152,79 +118,102 @@ def choose_estimators(
     return estimators
 
 
-def run_tasks(
-    tasks: Iterable[Task],
-    given: dict[Method | None, Bases],
-    threads: int | None,
-    scheduler: str | None,
-    progress: Progress | None,
-) -> Iterator[Entropy]:
-    """Small tasks run side by side. Locally a large one runs alone, on all threads, to bound memory."""
-    failures: list[Exception] = []
+class _Tasks(NamedTuple):
+    """Reads sources as tasks, holding no more of one than its methods need."""
 
-    def until_failure() -> Iterator[Task]:
-        """An unreadable source must not cost the results of those before it."""
-        try:
-            yield from tasks
-        except (CdnazipError, OSError) as failure:
-            failures.append(failure)
+    plan: Plan
+    regions: Regions
+    annotation: Annotation | None
+    reference: Reference | None
 
-    with open_executor(scheduler, workers=threads) as executor:
-        shared = executor.share(given)
-        for alone, batches in groupby(
-            _batched(until_failure()), lambda b: executor.is_local and b[0].cost >= _BATCH_COST
+    def of(self, sources: Source, per_record: bool) -> Iterator[Task]:
+        in_blocks = all(each.takes_blocks for each in self.plan.estimators)
+        read_as_tasks = self._records if per_record else self._blocks if in_blocks else self._whole
+        any_read = False
+        for sample in each_sample(sources, self.reference, by_record=per_record):
+            try:
+                yield from read_as_tasks(sample)
+                any_read = True
+            except EmptyError as error:
+                sample.excuse(error)
+                if not (per_record or isinstance(error, ForeignFileError)):
+                    any_read, nothing = True, np.empty(0, np.uint8)
+                    yield self._task(error.source, nothing, 0, sample.share)._replace(optional=True)
+        if not any_read:
+            raise InputError("there is no sequence in any of the files given")
+
+    def _task(self, name: str, bases: Bases, skipped: int, weight: float) -> Task:
+        return Task([name], [whole(bases)] * len(self.plan.estimators), np.array([skipped]), weight, False)
+
+    def _read(self, sample: Sample) -> tuple[Records, Records]:
+        """All of it, and its chosen regions."""
+        records = read(sample.source, annotation=self.annotation, reference=self.reference)
+        return records, records if self.regions == "all" else read(records, regions=self.regions)
+
+    def _whole(self, sample: Sample) -> Iterator[Task]:
+        records, chosen = self._read(sample)
+        texts = [whole(_bases_for(each, records.source, chosen)) for each in self.plan.estimators]
+        yield Task([records.source], texts, np.array([records.skipped]), sample.share, False)
+
+    def _blocks(self, sample: Sample) -> Iterator[Task]:
+        name, skipped = "", 0
+
+        def counted() -> Iterator[Records]:
+            nonlocal name, skipped
+            for batch in read_batches(
+                sample.source,
+                annotation=self.annotation,
+                reference=self.reference,
+                split_records=self.regions == "all",
+            ):
+                name, skipped = name or batch.source, skipped + batch.skipped
+                yield batch
+
+        pieces = (batch.bases for batch in read_batches(counted(), regions=self.regions))
+        gauge, is_last = Gauge(sample.share, sample.rough_size), False
+        for number, (block, is_last) in enumerate(
+            cut_into_blocks(pieces, block_size(self.plan.known[0].bases))
         ):
-            own_threads = threads if alone else 1
-            run = partial(_run_batch, threads=own_threads, progress=progress if executor.is_local else None)
-            for results in executor.map(run, batches, shared, in_flight=1 if alone else None):
-                for result, unreported, problem in results:
-                    if problem:
-                        _log.warning("left blank: %s", problem)
-                    if progress and unreported:
-                        progress(unreported)
-                    yield result
-    if failures:
-        raise failures[0]
+            task = self._task(name, block, skipped, gauge.take(len(block), is_last))
+            yield task._replace(unfinished=not is_last, resumed=number > 0)
+        if not is_last:
+            raise EmptyError(name, "bases" if self.regions == "all" else f"{self.regions} bases")
+
+    def _records(self, sample: Sample) -> Iterator[Task]:
+        by_codons = any(each.method == "two-stage" for each in self.plan.estimators)
+        batches: Iterator[tuple[Records, Records]]
+        if by_codons or self.annotation or self.regions != "all":  # features are checked against all records
+            batches = iter([self._read(sample)])
+        else:
+            batches = ((batch, batch) for batch in read_batches(sample.source, reference=self.reference))
+        gauge = Gauge(sample.share, sample.rough_size)
+        for (records, chosen), is_last in _marking_the_last(batches):
+            names, annotated = sample.record_names(records), any(records.features)
+            texts = [
+                concatenate(
+                    [_bases_for(each, n, one, annotated) for n, one in zip(names, chosen, strict=True)]
+                )
+                if each.method == "two-stage"
+                else (chosen.bases, chosen.offsets)
+                for each in self.plan.estimators
+            ]
+            skipped, weight = (
+                records.lengths - np.diff(records.offsets),
+                gauge.take(len(chosen.bases), is_last),
+            )
+            yield from self.plan.divided(Task(names, texts, skipped, weight, True))
 
 
-def _batched(tasks: Iterable[Task]) -> Iterator[list[Task]]:
-    batch: list[Task] = []
-    cost = 0
-    for task in tasks:
-        if batch and cost + task.cost > _BATCH_COST:
-            yield batch
-            batch, cost = [], 0
-        batch.append(task)
-        cost += task.cost
-    if batch:
-        yield batch
+def _marking_the_last(items: Iterator[Any]) -> Iterator[tuple[Any, bool]]:
+    held = next(items)
+    for item in items:
+        yield held, False
+        held = item
+    yield held, True
 
 
-def _run_batch(
-    batch: list[Task], given: dict[Method | None, Bases], *, threads: int | None, progress: Progress | None
-) -> list[tuple[Entropy, float, str]]:
-    """Each task's result, the progress that it has not reported, and why it has no figure."""
-    return [_run_task(task, given.get(task.estimator.method), threads, progress) for task in batch]
-
-
-def _run_task(
-    task: Task, given: Bases | None, threads: int | None, progress: Progress | None
-) -> tuple[Entropy, float, str]:
-    name, estimator, bases, skipped, weight, optional = task
-    figure, problem = Figure(estimator.method or "online", float("nan")), ""
+def _bases_for(estimator: Estimator, name: str, sample: Record | Records, annotated: bool = False) -> Bases:
     try:
-        figure = estimator(bases, given, threads, lambda share: progress and progress(share * weight))
-    except LengthError as cause:
-        if not optional:
-            raise LengthError(f"{name}: {cause}") from cause
-        problem = str(cause)
-    method, bits, error = figure
-    result = Entropy(name, method, len(bases), bits, error, estimator.order, skipped)
-    return result, weight if problem or not progress else 0, problem
-
-
-def _bases_for(estimator: Estimator, name: str, sample: Record | Records, annotated: bool) -> Bases:
-    try:
-        return estimator.bases_of(sample, annotated)
+        return estimator.bases_of(sample, annotated or (isinstance(sample, Records) and any(sample.features)))
     except InputError as cause:
         raise InputError(f"{name}: {cause}") from cause

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from cdnazip.kernels.simd import Array
 
 MetricName = Literal["nucleotide-sense", "nucleotide-both", "amino-sense", "amino-both"]
+ProfileMethod = Literal["online", "rest", "cv"]
 FirstStage = Literal["cv", "leave-one-out", "pairs"]  # what predicts amino acids: rows 5, 6 and 4 of Table 7
 
 BASE_WINDOWS = tuple(range(2, 25, 2))

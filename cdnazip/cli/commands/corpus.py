@@ -8,11 +8,12 @@ import typer
 
 from cdnazip.analysis.entropy.settings import Settings
 from cdnazip.cli import exact_options
-from cdnazip.cli.analysis_options import Plot, Seed
+from cdnazip.cli.analysis_options import Plot, References, Seed
 from cdnazip.cli.cluster import Scheduler
-from cdnazip.cli.options import Level, Quiet, Threads
+from cdnazip.cli.options import Force, Level, Output, Quiet, Threads
 from cdnazip.cli.progress import progress_bar
 from cdnazip.cli.repeats import StrictCommand
+from cdnazip.cli.results import results_to
 from cdnazip.cli.tables import Column, Format, write_rows
 from cdnazip.errors import CdnazipError
 
@@ -107,7 +108,10 @@ def run(
     folds: exact_options.Folds = Settings.folds,
     segments: exact_options.Segments = Settings.segments,
     seed: Seed = Settings.seed,
+    reference: References = None,
     format: Format = "table",
+    output: Output = None,
+    force: Force = False,
     threads: Threads = None,
     scheduler: Scheduler = None,
     quiet: Quiet = False,
@@ -121,34 +125,33 @@ def run(
     Example:
       cdnazip corpus run corpus/ --plot figure2.png
     """
-    from cdnazip.analysis.entropy.corpus import corpus_files, plot_corpus, run_corpus
-    from cdnazip.analysis.plotting import check_plot_path
+    from cdnazip.analysis.entropy.corpus import plot_corpus, run_corpus
 
-    files = corpus_files(folder)
-    if plot:
-        check_plot_path(plot, inputs=files)
-    with progress_bar("measuring", len(files), quiet=quiet) as advance:
-        rows = run_corpus(
-            folder,
-            level=level,
-            threads=threads,
-            scheduler=scheduler,
-            progress=advance,
-            windows=exact_options.numbers("--windows", windows),
-            metric=metric,
-            iterations=iterations,
-            train_samples=train_samples,
-            test_samples=test_samples,
-            folds=folds,
-            segments=segments,
-            seed=seed,
-        )
-    columns = _COLUMNS
-    if format == "table":
-        columns = [
-            each._replace(name="paper") if each.name.startswith("paper_") else each for each in columns[:-2]
-        ]
-    write_rows(columns, (_cells(row)[: len(columns)] for row in rows), format)
+    with results_to(output, inputs=[folder, reference], force=force, plot=plot) as stream:
+        with progress_bar("measuring", 1, quiet=quiet) as advance:
+            rows = run_corpus(
+                folder,
+                level=level,
+                reference=reference,
+                threads=threads,
+                scheduler=scheduler,
+                progress=advance,
+                windows=exact_options.numbers("--windows", windows),
+                metric=metric,
+                iterations=iterations,
+                train_samples=train_samples,
+                test_samples=test_samples,
+                folds=folds,
+                segments=segments,
+                seed=seed,
+            )
+        columns = _COLUMNS
+        if format == "table":
+            columns = [
+                each._replace(name="paper") if each.name.startswith("paper_") else each
+                for each in columns[:-2]
+            ]
+        write_rows(columns, (_cells(row)[: len(columns)] for row in rows), format, stream)
     if plot:
         plot_corpus(rows, plot)
 

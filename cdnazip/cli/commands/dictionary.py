@@ -2,9 +2,10 @@ from typing import Annotated
 
 import typer
 
-from cdnazip.cli.analysis_options import Annotation, PerRecord, Plot, Regions, Seed, Sequences
-from cdnazip.cli.options import Quiet, Threads
+from cdnazip.cli.analysis_options import Annotation, PerRecord, Plot, References, Regions, Seed, Sequences
+from cdnazip.cli.options import Force, Output, Quiet, Threads
 from cdnazip.cli.progress import progress_bar
+from cdnazip.cli.results import results_to
 from cdnazip.cli.tables import Format, columns_of, write_rows
 
 # A table must fit a terminal; TSV and JSON have every column.
@@ -29,7 +30,10 @@ def command(
     annotation: Annotation = None,
     plot: Plot = None,
     seed: Seed = 0,
+    reference: References = None,
     format: Format = "table",
+    output: Output = None,
+    force: Force = False,
     threads: Threads = None,
     quiet: Quiet = False,
 ) -> None:
@@ -44,27 +48,28 @@ def command(
       cdnazip dictionary phage.fa --words 10 --word-length 4
     """
     from cdnazip.analysis.companions.dictionary import Departure, DictionaryRow, dictionary
-    from cdnazip.analysis.plotting import check_plot_path
 
-    if plot:
-        check_plot_path(plot, inputs=[*files, *filter(None, [annotation])])
-    with progress_bar("counting", 1, quiet=quiet) as advance:
-        found = dictionary(
-            files,
-            max_length=max_length,
-            from_length=from_length,
-            shuffles=0 if words and not plot else shuffles,
-            seed=seed,
-            per="gene" if per_gene else "record" if per_record else "file",
-            regions=regions,
-            annotation=annotation,
-            threads=threads,
-            progress=advance,
-        )
-    if plot:
-        found.plot(plot)
-    if words:
-        write_rows(columns_of(Departure, ".2f"), found.departures(word_length, words), format)
-    else:
-        columns = [each for each in columns_of(DictionaryRow) if format != "table" or each.name in _SHOWN]
-        write_rows(columns, ([getattr(row, each.name) for each in columns] for row in found), format)
+    with results_to(output, inputs=[files, annotation, reference], force=force, plot=plot) as stream:
+        with progress_bar("counting", 1, quiet=quiet) as advance:
+            found = dictionary(
+                files,
+                max_length=max_length,
+                from_length=from_length,
+                shuffles=0 if words and not plot else shuffles,
+                seed=seed,
+                per="gene" if per_gene else "record" if per_record else "file",
+                regions=regions,
+                annotation=annotation,
+                reference=reference,
+                threads=threads,
+                progress=advance,
+            )
+        if plot:
+            found.plot(plot)
+        if words:
+            write_rows(columns_of(Departure, ".2f"), found.departures(word_length, words), format, stream)
+        else:
+            columns = [each for each in columns_of(DictionaryRow) if format != "table" or each.name in _SHOWN]
+            write_rows(
+                columns, ([getattr(row, each.name) for each in columns] for row in found), format, stream
+            )

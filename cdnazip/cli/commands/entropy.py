@@ -1,17 +1,20 @@
 """`cdnazip entropy`."""
 
+from collections.abc import Iterator
+from itertools import chain, compress
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TextIO
 
 import typer
 
 from cdnazip.analysis.entropy.settings import FirstStage, Settings
 from cdnazip.cli import exact_options
-from cdnazip.cli.analysis_options import Annotation, PerRecord, Regions, Seed, Sequences
+from cdnazip.cli.analysis_options import Annotation, PerRecord, References, Regions, Seed, Sequences
 from cdnazip.cli.cluster import Scheduler
-from cdnazip.cli.options import Level, Quiet, Threads
-from cdnazip.cli.progress import progress_bar
-from cdnazip.cli.tables import Column, Format, write_rows
+from cdnazip.cli.options import Force, Level, Output, Quiet, Threads
+from cdnazip.cli.progress import clear_of_the_bar, progress_bar
+from cdnazip.cli.results import results_to
+from cdnazip.cli.tables import Block, Column, Format, FormatName, write_blocks
 
 _COLUMNS = [
     Column("name"),
@@ -22,6 +25,7 @@ _COLUMNS = [
     Column("order"),
     Column("skipped", ","),
 ]
+_HELD_ROWS = 10_000  # before any are written
 
 
 def command(
@@ -56,7 +60,10 @@ def command(
     first_stage: Annotated[
         FirstStage, typer.Option(help="What predicts the amino acid in two-stage.")
     ] = Settings.first_stage,
+    reference: References = None,
     format: Format = "table",
+    output: Output = None,
+    force: Force = False,
     threads: Threads = None,
     scheduler: Scheduler = None,
     quiet: Quiet = False,
@@ -78,48 +85,64 @@ def command(
     \b
     Example:
       cdnazip entropy genome.fa
+      cdnazip entropy genomes/ --format tsv -o entropies.tsv
       cdnazip entropy humhbb.gb --method cv,ngram --regions noncoding
       cdnazip entropy strain.fa --given reference.fa --format json
     """
-    from cdnazip.analysis.entropy.measure import Entropy, entropies
+    from cdnazip.analysis.entropy.measure import entropies
 
     methods: Any = exact_options.words(method) if method else None
-    for path in [*files, *(given or ()), *filter(None, [annotation, given_annotation])]:
-        if path != Path("-"):
-            path.stat()  # a mistyped last name must not wait for all the others
-    rows: list[Entropy] = []
-    try:
-        with progress_bar("measuring", len(files), quiet=quiet) as advance:
-            rows += entropies(
-                files,
-                methods,
-                level=level,
-                orders=exact_options.numbers("--order", order),
-                per_record=per_record,
-                regions=regions,
-                annotation=annotation,
-                given=given or None,
-                given_regions=given_regions,
-                given_annotation=given_annotation,
-                threads=threads,
-                scheduler=scheduler,
-                progress=advance,
-                windows=exact_options.numbers("--windows", windows),
-                metric=metric,
-                iterations=iterations,
-                train_samples=train_samples,
-                test_samples=test_samples,
-                folds=folds,
-                segments=segments,
-                seed=seed,
-                fade=fade,
-                first_stage=first_stage,
-            )
-    finally:
-        # What was measured before a failure is still shown.
-        if rows:
-            # A table for reading drops the columns that these methods leave empty.
-            kept = [
-                i for i in range(len(_COLUMNS)) if format != "table" or i < 4 or any(row[i] for row in rows)
-            ]
-            write_rows([_COLUMNS[i] for i in kept], ([row[i] for i in kept] for row in rows), format)
+    inputs: Any = [files, given, annotation, given_annotation, reference]
+    with (
+        results_to(output, inputs=inputs, force=force) as stream,
+        progress_bar("measuring", len(files), quiet=quiet) as advance,
+    ):
+        results = entropies(
+            files,
+            methods,
+            level=level,
+            orders=exact_options.numbers("--order", order),
+            per_record=per_record,
+            regions=regions,
+            annotation=annotation,
+            given=given or None,
+            given_regions=given_regions,
+            given_annotation=given_annotation,
+            reference=reference,
+            threads=threads,
+            scheduler=scheduler,
+            progress=advance,
+            windows=exact_options.numbers("--windows", windows),
+            metric=metric,
+            iterations=iterations,
+            train_samples=train_samples,
+            test_samples=test_samples,
+            folds=folds,
+            segments=segments,
+            seed=seed,
+            fade=fade,
+            first_stage=first_stage,
+        )
+        _write(results.in_columns, format, stream)
+
+
+def _write(blocks: Iterator[Block], format: FormatName, stream: TextIO) -> None:
+    """What was measured before a failure is still written."""
+    from cdnazip.analysis.entropy.tasks import until_failure
+
+    failures: list[Exception] = []
+    rest = until_failure(blocks, failures)
+    held: list[list[Any]] = [[] for _ in _COLUMNS]
+    for block in rest:
+        for column, values in zip(held, block, strict=True):
+            column += values
+        if len(held[0]) >= _HELD_ROWS:
+            break
+    # A table for reading drops the columns that these methods leave empty. Later rows may yet skip letters.
+    needed = [format != "table" or at < 4 or any(values) for at, values in enumerate(held)]
+    needed[-1] = needed[-1] or len(held[0]) >= _HELD_ROWS
+    if held[0]:
+        kept = (list(compress(block, needed)) for block in chain([held], rest))
+        write_blocks(list(compress(_COLUMNS, needed)), clear_of_the_bar(kept, stream), format, stream)
+    if failures:
+        raise failures[0]

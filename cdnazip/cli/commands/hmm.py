@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
-from cdnazip.cli.analysis_options import Annotation, PerRecord, Plot, Seed
+from cdnazip.cli.analysis_options import Annotation, PerRecord, Plot, References, Seed
 from cdnazip.cli.options import Force, Quiet, Threads
 from cdnazip.cli.progress import progress_bar
 from cdnazip.cli.tables import Column, Format, columns_of, write_rows
@@ -63,6 +63,7 @@ def command(
     ] = False,
     plot: Plot = None,
     seed: Seed = 0,
+    reference: References = None,
     format: Format = "table",
     threads: Threads = None,
     force: Force = False,
@@ -81,15 +82,18 @@ def command(
     from cdnazip.analysis.companions.hmm import Hmm, Score, State, hmm, sequences
     from cdnazip.analysis.inputs import read
     from cdnazip.analysis.plotting import check_plot_path
+    from cdnazip.archive.api import load_reference
 
     if saved and (states or period or shuffle or limit):
         raise typer.BadParameter("it cannot go with the options for training", param_hint="--model")
-    inputs = [file, *(score or ()), *filter(None, [annotation, saved])]
+    inputs = [file, *(score or ()), *(reference or ()), *filter(None, [annotation, saved])]
     if plot:
-        check_plot_path(plot, inputs=inputs)
+        check_plot_path(plot, inputs=inputs, overwrite=force)
     if save:
         check_output(save, inputs=inputs, overwrite=force)
-    records, others = read(file, annotation=annotation), [read(path) for path in score or ()]
+    loaded = load_reference(reference)
+    records = read(file, annotation=annotation, reference=loaded)
+    others = [read(path, reference=loaded) for path in score or ()]
     for each in others:
         sequences(each)  # one that is too long is refused now, not after the training
     choice: dict[str, Any] = {"flank": flank, "min_length": min_length or 0, "max_length": max_length}

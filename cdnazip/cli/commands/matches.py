@@ -6,9 +6,10 @@ import typer
 
 from cdnazip.analysis.entropy.settings import MAX_WINDOW, Settings
 from cdnazip.cli import exact_options
-from cdnazip.cli.analysis_options import Annotation, Regions, Seed
-from cdnazip.cli.options import Quiet, Threads
+from cdnazip.cli.analysis_options import Annotation, References, Regions, Seed
+from cdnazip.cli.options import Force, Output, Quiet, Threads
 from cdnazip.cli.progress import progress_bar
+from cdnazip.cli.results import results_to
 from cdnazip.cli.tables import Column, Format, write_rows
 
 _COLUMNS = [
@@ -32,7 +33,10 @@ def command(
     seed: Seed = Settings.seed,
     regions: Regions = "all",
     annotation: Annotation = None,
+    reference: References = None,
     format: Format = "table",
+    output: Output = None,
+    force: Force = False,
     threads: Threads = None,
     quiet: Quiet = False,
 ) -> None:
@@ -48,16 +52,18 @@ def command(
     """
     from cdnazip.analysis.entropy.matches import matches
 
-    with progress_bar("searching", 1, quiet=quiet) as advance:
-        rows = matches(
-            file,
-            window=window,
-            both_strands=both_strands,
-            samples=samples,
-            seed=seed,
-            regions=regions,
-            annotation=annotation,
-            threads=threads,
-            progress=advance,
-        )
-    write_rows(_COLUMNS, rows, format)
+    with results_to(output, inputs=[file, annotation, reference], force=force) as stream:
+        with progress_bar("searching", 1, quiet=quiet) as advance:
+            rows = matches(
+                file,
+                window=window,
+                both_strands=both_strands,
+                samples=samples,
+                seed=seed,
+                regions=regions,
+                annotation=annotation,
+                reference=reference,
+                threads=threads,
+                progress=advance,
+            )
+        write_rows(_COLUMNS, rows, format, stream)

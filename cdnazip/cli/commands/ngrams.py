@@ -3,9 +3,10 @@ from typing import Annotated, Literal
 
 import typer
 
-from cdnazip.cli.analysis_options import Plot, Seed, Sequences
-from cdnazip.cli.options import Quiet, Threads
+from cdnazip.cli.analysis_options import Plot, References, Seed, Sequences
+from cdnazip.cli.options import Force, Output, Quiet, Threads
 from cdnazip.cli.progress import progress_bar
+from cdnazip.cli.results import results_to
 from cdnazip.cli.tables import Format, columns_of, write_rows
 
 
@@ -40,7 +41,10 @@ def command(
     ] = "auto",
     plot: Plot = None,
     seed: Seed = 0,
+    reference: References = None,
     format: Format = "table",
+    output: Output = None,
+    force: Force = False,
     threads: Threads = None,
     quiet: Quiet = False,
 ) -> None:
@@ -55,21 +59,23 @@ def command(
       cdnazip ngrams --phrases 5 borrelia.faa ecoli.faa
     """
     from cdnazip.analysis.companions.ngrams import Perplexity, Phrase, Summary, ngrams
-    from cdnazip.analysis.plotting import check_plot_path
+    from cdnazip.analysis.inputs import read
+    from cdnazip.archive.api import load_reference
 
     if phrases and (perplexity or train):
         raise typer.BadParameter("it is another report than perplexity; ask for one", param_hint="--phrases")
-    if plot:
-        check_plot_path(plot, inputs=[*files, *filter(None, [train])])
-    texts = ngrams(files, alphabet=alphabet, threads=threads)
-    if plot:
-        texts.plot(plot, None if perplexity or train else length)
-    if phrases:
-        write_rows(columns_of(Phrase, ".1f"), texts.phrases(length, phrases), format)
-    elif perplexity or train:
-        rows = texts.perplexity(1 if length is None else length, train=train, hold_out=hold_out)
-        write_rows(columns_of(Perplexity), rows, format)
-    else:
-        with progress_bar("counting", 1, quiet=quiet) as advance:
-            summary = texts.summary(length, seed=seed, progress=advance)
-        write_rows(columns_of(Summary), summary, format)
+    with results_to(output, inputs=[files, train, reference], force=force, plot=plot) as stream:
+        loaded = load_reference(reference)
+        texts = ngrams(files, alphabet=alphabet, reference=loaded, threads=threads)
+        if plot:
+            texts.plot(plot, None if perplexity or train else length)
+        if phrases:
+            write_rows(columns_of(Phrase, ".1f"), texts.phrases(length, phrases), format, stream)
+        elif perplexity or train:
+            teacher = train and read(train, alphabet=texts.alphabet, reference=loaded)
+            rows = texts.perplexity(1 if length is None else length, train=teacher, hold_out=hold_out)
+            write_rows(columns_of(Perplexity), rows, format, stream)
+        else:
+            with progress_bar("counting", 1, quiet=quiet) as advance:
+                summary = texts.summary(length, seed=seed, progress=advance)
+            write_rows(columns_of(Summary), summary, format, stream)

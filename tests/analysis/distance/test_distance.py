@@ -6,6 +6,7 @@ from Bio import Phylo
 
 import cdnazip
 from cdnazip.analysis.distance.matrix import Distances
+from cdnazip.engines.seeded import meter
 from cdnazip.engines.table import engine_of
 from cdnazip.levels import recipe_id
 from cdnazip.sequence.alphabet import DNA
@@ -34,7 +35,7 @@ def test_distances_follow_kinship_and_their_formula(family):
     assert matrix[0, 1] < 0.2 < matrix[0, 2] < 0.9 < matrix[0, 4]
     x, y = family["a"], family["c"]
     given = max(code_length(x, given=y), code_length(y, given=x))
-    assert matrix[0, 2] == pytest.approx(given / max(code_length(x), code_length(y)))
+    assert matrix[0, 2] == pytest.approx(given / max(code_length(x), code_length(y)), rel=0.01)
     clades = [{leaf.name for leaf in clade.get_terminals()} for clade in result.tree().find_clades()]
     assert {"a", "b"} in clades and {"c", "d"} in clades
 
@@ -48,7 +49,7 @@ def test_a_cluster_gives_the_same_matrix(family, dask_cluster):
 @pytest.mark.parametrize("gap", [0, 0.5])
 def test_names_stay_text(tmp_path, count, gap):
     names = ["a(b):c,d;", "it's", "$\\x$", "[note]", "two words", "two_words", "Inner1"][:count]
-    result = Distances(names, gap * (1 - np.eye(count)))
+    result = Distances(names, gap * (1 - np.eye(count)), np.eye(count))
     assert {leaf.name for leaf in Phylo.read(io.StringIO(result.newick()), "newick").get_terminals()} == set(
         names
     )
@@ -89,7 +90,7 @@ def test_rooting_keeps_every_distance_and_finds_the_midpoint(count, random):
     names = [f"leaf{number}" for number in range(count)]
     for _ in range(20):
         matrix = _additive_matrix(count, random)
-        tree = Phylo.read(io.StringIO(Distances(names, matrix).newick()), "newick")
+        tree = Phylo.read(io.StringIO(Distances(names, matrix, 1 - matrix).newick()), "newick")
         paths = np.array([[tree.distance(x, y) for y in names] for x in names])
         assert paths == pytest.approx(matrix, abs=1e-4)
         assert max(map(tree.distance, names)) == pytest.approx(matrix.max() / 2, abs=1e-4)
@@ -99,3 +100,27 @@ def test_an_empty_sample_is_left_out_with_a_warning(family, tmp_path, caplog):
     (tmp_path / "empty.fa").touch()
     result = cdnazip.distance({"a": family["a"], "none": tmp_path / "empty.fa", "b": family["b"]})
     assert result.names == ["a", "b"] and "empty.fa holds no sequence" in caplog.text
+
+
+def test_shares_tell_a_part_from_another_strain(genomes, random, program):
+    whole = genomes["phage"]
+    strain = whole ^ (random.random(len(whole)) < 0.02).astype("u1")
+    sequences = {"whole": whole, "part": whole[: len(whole) * 9 // 10], "strain": strain}
+    part, other, _ = cdnazip.distance(sequences)
+    assert part.distance == pytest.approx(other.distance, abs=0.03)
+    assert part.second_explained > 0.99 and part.first_explained == pytest.approx(0.9, abs=0.01)
+    assert other.second_explained == pytest.approx(other.first_explained, abs=0.01)
+    assert other.second_explained < 0.95
+    (program.folder / "x.fa").write_text(
+        "".join(f">{n}\n{DNA.spell(each)}\n" for n, each in sequences.items())
+    )
+    row = program("distance", "x.fa").stdout.decode().splitlines()[2]
+    assert row.split()[:3] == ["part", f"{part.distance:.4f}", f"({part.second_explained:.1%})"]
+
+
+def test_each_sequence_is_learned_once_and_a_pair_ignores_the_others(family, monkeypatch):
+    pair = cdnazip.distance([family["a"], family["d"]]).matrix[0, 1]
+    primings, prime, done = [], meter.primed_model, []
+    monkeypatch.setattr(meter, "primed_model", lambda *each: primings.append(each) or prime(*each))
+    assert cdnazip.distance(family, progress=done.append).matrix[0, 3] == pair
+    assert len(primings) == len(family) and sum(done) == pytest.approx(1)

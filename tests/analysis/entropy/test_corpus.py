@@ -129,7 +129,7 @@ def test_a_whole_annotated_group_gets_its_coding_rows(corpus_folder, run_cdnazip
 
 
 def test_a_folder_without_dna_is_refused(tmp_path):
-    with pytest.raises(InputError, match="no DNA"):
+    with pytest.raises(InputError, match="no sequence files"):
         run_corpus(tmp_path)
 
 
