@@ -15,6 +15,7 @@ import numpy as np
 
 from cdnazip.archive.reader import ArchiveReader
 from cdnazip.archive.reference import Reference, join_references, read_reference
+from cdnazip.archive.sizes import choose_block_size
 from cdnazip.archive.sources import (
     File,
     archive_name,
@@ -24,8 +25,8 @@ from cdnazip.archive.sources import (
     open_decoded,
     path_of,
 )
-from cdnazip.archive.summary import ArchiveInfo, Excerpt, bits_per_base, summarise
-from cdnazip.archive.writer import ArchiveWriter, choose_block_size
+from cdnazip.archive.summary import ArchiveInfo, Excerpt, bits_per_base, references_of, summarise
+from cdnazip.archive.writer import ArchiveWriter
 from cdnazip.errors import ArchiveError, CdnazipError, InputError
 from cdnazip.levels import Level
 from cdnazip.opening import stream_of
@@ -100,7 +101,7 @@ def compress_file(
     With `verify`, the archive is decoded, compared with the source and synced before it gets its name.
     `progress` is told how many more bytes of content are done, from any thread, and again in verifying.
     """
-    block_size = choose_block_size(level, block_size, seekable)
+    choose_block_size(level, block_size, seekable)
     output = _output_for(source, output, archive_name)
     if verify and not (_is_named_file(source) and _is_named_file(output)):
         raise InputError("verifying needs regular files as both source and output")
@@ -108,17 +109,15 @@ def compress_file(
     if loaded and any(_same_file(path, source) for path in loaded.paths):
         raise InputError("it is the reference itself, so nothing else could restore it")
     with open_content(source) as content, _open_output(output, source, loaded, force, verify) as sink:
-        writer = ArchiveWriter(sink, level, block_size, loaded, threads, progress)
+        writer = ArchiveWriter(sink, level, block_size, loaded, threads, progress, seekable=seekable)
         writer.add(content)
         writer.finish()
         if verify:
-            scale = writer.content_size / writer.archive_size
+            scale = writer.totals[0] / writer.totals[1]
             sink.seek(0)
             _compare(ArchiveReader(sink, loaded, threads, lambda n: progress and progress(n * scale)), source)
     names = (loaded.key.name,) if loaded else ()
-    return Report(
-        path_of(output), writer.content_size, writer.archive_size, writer.bases, writer.base_bytes, names
-    )
+    return Report(path_of(output), *writer.totals, names)
 
 
 def decompress_file(
@@ -143,10 +142,9 @@ def decompress_file(
         for content in reader:
             sink.write(content)
             del content  # the next block needs its memory
-    names = tuple(key.name for key in reader.references)
-    return Report(
-        path_of(output), reader.content_size, reader.container.size, reader.bases, reader.base_bytes, names
-    )
+    read = reader.contents
+    names = tuple(key.name for key in references_of(read))
+    return Report(path_of(output), read.content_size, read.size, read.bases, read.streams["bases"], names)
 
 
 def info(archive: File | bytes, *, records: bool = False, max_size: int | None = None) -> ArchiveInfo:
@@ -193,7 +191,7 @@ def load_reference(reference: ReferenceLike) -> Reference | None:
         file = path.absolute()
     try:
         with open_decoded(file, "the one given") as (_, chunks):
-            return read_reference(stream_of(chunks), path)
+            return read_reference([stream_of(chunks)], path)
     except ArchiveError as error:
         raise ArchiveError(f"the reference cannot be read: {error}") from error
 

@@ -79,7 +79,7 @@ def encode_block(block: Unpacked, last: bool, coding: Coding) -> Block:
     progress = _scaled(coding, len(block.bases) + sum(map(len, block.streams.values())))
     runs = _encode_runs(block, coding, progress) if _has_many_runs(block) else []
     streams = [stream for stream in block.streams if not (runs and stream in RUN_STREAMS)]
-    parts = [part for stream in streams for part in _encode_stream(block, stream, coding, progress)] + runs
+    parts = [part for stream in streams for part in encode_stream(block, stream, coding, progress)] + runs
     payload = b""
     if len(block.bases):
         payload = engine_of(coding.recipe).encode(
@@ -91,7 +91,7 @@ def encode_block(block: Unpacked, last: bool, coding: Coding) -> Block:
 def decode_block(block: Block, coding: Coding) -> Array:
     """The content, checked against its digest, and followed by slack."""
     progress = _scaled(coding, block.bases + sum(part.size for part in block.parts))
-    streams, bases = _unpack_streams(block, coding.threads, progress), NOTHING
+    streams, bases = unpack_streams(block, coding.threads, progress), NOTHING
     if block.bases:
         try:
             bases = engine_of(coding.recipe).decode(
@@ -106,14 +106,18 @@ def decode_block(block: Block, coding: Coding) -> Array:
     content, spans = _assemble(block, bases, streams)
     del bases, streams
     _restore_qualities(block, content, spans, coding.threads, progress)
+    check_digest(block, content)
+    return content
+
+
+def check_digest(block: Block, content: Array) -> None:
     if xxhash.xxh3_64_digest(content[: block.size].data) != block.digest:
         raise damaged("what it decodes to does not match the checksum of the original")
-    return content
 
 
 def outline_block(block: Block) -> Array:
     """As `decode_block`, but quick, since every base is A and every quality is I."""
-    streams = _unpack_streams(block, 1, lambda amount: None)
+    streams = unpack_streams(block, 1, lambda amount: None)
     return _assemble(block, np.zeros(block.bases, np.uint8), streams)[0]
 
 
@@ -146,12 +150,12 @@ def _has_many_runs(block: Unpacked) -> bool:
 def _encode_runs(block: Unpacked, coding: Coding, progress: Progress) -> list[Part]:
     from cdnazip.archive.streams.runs import pack_runs
 
-    apart = [part for stream in RUN_STREAMS for part in _encode_stream(block, stream, coding, lambda _: None)]
+    apart = [part for stream in RUN_STREAMS for part in encode_stream(block, stream, coding, lambda _: None)]
     modelled = pack_runs(block.streams, block.size, _EXPERTS[LEVEL_OF_RECIPE[coding.recipe]], progress)
     return min(apart, [modelled], key=_stored_size) if modelled else apart
 
 
-def _encode_stream(block: Unpacked, stream: Stream, coding: Coding, progress: Progress) -> list[Part]:
+def encode_stream(block: Unpacked, stream: Stream, coding: Coding, progress: Progress) -> list[Part]:
     data, level = block.streams[stream], LEVEL_OF_RECIPE[coding.recipe]
     if stream == Stream.QUALITIES:
         from cdnazip.engines.qualities import PART_SIZE, encode_qualities
@@ -204,7 +208,7 @@ def _cut(start: int, size: int, most: int) -> list[slice]:
     return [slice(*ends) for ends in pairwise(start + size * index // count for index in range(count + 1))]
 
 
-def _unpack_streams(block: Block, threads: int, progress: Progress) -> Streams:
+def unpack_streams(block: Block, threads: int, progress: Progress) -> Streams:
     """All but the qualities, which need the layout first. A content stream gets slack."""
 
     def unpack_into(part: Part, target: Array) -> None:

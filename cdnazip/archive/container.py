@@ -1,4 +1,4 @@
-"""The .cdz container of docs/format.md: a header, then blocks under a running checksum."""
+"""The .cdz container of docs/format.md: headers and blocks, and version 1's running checksum."""
 
 import io
 import zlib
@@ -10,14 +10,16 @@ from cdnazip.errors import ArchiveError
 from cdnazip.levels import LEVEL_OF_RECIPE, MAX_BASES
 
 MAGIC = b"\x89CDZ"
-VERSION = 1
+BLOCKS_VERSION, FRAMES_VERSION = 1, 2
+MAX_REFERENCE_BASES = 60_000_000_000  # in version 2
 MAX_BLOCK_BYTES = MAX_BASES
 MAX_PARTS = 4096
 MAX_NAME_BYTES = 255
 DIGEST_BYTES = 8
 STREAM_ALLOWANCE = 4096  # a stream holds at most this many bytes more than its block's content
 
-_HAS_REFERENCE, _RESERVED_FLAG = 1, 2
+_HAS_REFERENCE, _IS_COLLECTION = 1, 2
+_LONGEST_PRIMER = MAX_BASES - 100_000_000  # leaves room for a block
 _READ_BYTES = 1 << 24  # a damaged length must not allocate what the file does not hold
 _TOO_NEW = "made by a newer version of cdnazip, or damaged"
 
@@ -63,6 +65,8 @@ class ReferenceKey(NamedTuple):
 class Header(NamedTuple):
     recipe: int
     reference: ReferenceKey | None
+    version: int = BLOCKS_VERSION
+    is_collection: bool = False
 
 
 class Block(NamedTuple):
@@ -79,7 +83,13 @@ class Source(Protocol):
 
 
 class Sink(Protocol):
-    def write(self, data: bytes | memoryview, /) -> object: ...
+    def write(self, data: bytes | memoryview, /) -> object:
+        """Takes all of it, or fails."""
+
+
+def primes_blocks(key: ReferenceKey) -> bool:
+    """Whether the level's own model can read all of it before a block. A longer one serves only walks."""
+    return key.bases <= _LONGEST_PRIMER
 
 
 def damaged(cause: str) -> ArchiveError:
@@ -93,42 +103,46 @@ def number_bytes(value: int) -> bytes:
     return bytes(groups)
 
 
-def write_all(sink: Sink, data: bytes | memoryview) -> None:
-    """An unbuffered file may take only some of what it is given."""
-    view = memoryview(data)
-    while view:
-        taken = sink.write(view[:_READ_BYTES])
-        view = view[taken if isinstance(taken, int) else _READ_BYTES :]
+def header_bytes(header: Header) -> bytes:
+    flags = _HAS_REFERENCE * bool(header.reference) + _IS_COLLECTION * header.is_collection
+    stored = MAGIC + bytes([header.version]) + number_bytes(header.recipe * 4 + flags)
+    if key := header.reference:
+        name = key.name.encode(errors="replace")[:MAX_NAME_BYTES]
+        stored += key.digest + number_bytes(key.bases) + bytes([len(name)]) + name
+    return stored
+
+
+def block_bytes(block: Block) -> list[bytes]:
+    """All but the checksum, in pieces."""
+    numbers = [len(block.parts) * 2 + block.last, block.bases, block.size - block.bases]
+    if block.bases:
+        numbers.append(len(block.payload))
+    for part in block.parts:
+        numbers += part.stream * 16 + part.codec, len(part.stored)
+        if part.codec != Codec.STORED:
+            numbers.append(part.size)
+    table = b"".join(map(number_bytes, numbers)) + block.digest
+    return [table, block.payload, *(part.stored for part in block.parts)]
 
 
 class ContainerWriter:
+    """Writes version 1."""
+
     def __init__(self, sink: Sink, header: Header) -> None:
         self._sink, self._checksum = sink, 0
         self.size = 0
-        flags = _HAS_REFERENCE if header.reference else 0
-        # Held back until the first block, so that an early failure writes nothing.
-        self._header = MAGIC + bytes([VERSION]) + number_bytes(header.recipe * 4 + flags)
-        if key := header.reference:
-            name = key.name.encode(errors="replace")[:MAX_NAME_BYTES]
-            self._header += key.digest + number_bytes(key.bases) + bytes([len(name)]) + name
+        self._header = header_bytes(header)  # held back, so that an early failure writes nothing
 
     def write(self, block: Block) -> None:
-        numbers = [len(block.parts) * 2 + block.last, block.bases, block.size - block.bases]
-        if block.bases:
-            numbers.append(len(block.payload))
-        for part in block.parts:
-            numbers += part.stream * 16 + part.codec, len(part.stored)
-            if part.codec != Codec.STORED:
-                numbers.append(part.size)
-        table = self._header + b"".join(map(number_bytes, numbers)) + block.digest
-        for piece in (table, block.payload, *(part.stored for part in block.parts)):
+        for piece in (self._header, *block_bytes(block)):
             self._checksum = zlib.crc32(piece, self._checksum)
             self._put(piece)
         self._put(self._checksum.to_bytes(4, "little"))
         self._header = b""
 
     def _put(self, piece: bytes) -> None:
-        write_all(self._sink, piece)
+        if piece:
+            self._sink.write(piece)
         self.size += len(piece)
 
 
@@ -138,10 +152,15 @@ class Cursor:
     def __init__(self, source: Source | bytes) -> None:
         self._source = io.BytesIO(source) if isinstance(source, bytes) else source
         self.position = self.checksum = 0
+        self._returned = io.BytesIO()
+
+    def put_back(self, data: bytes) -> None:
+        """The last bytes read are to be read again. The checksum loses its meaning."""
+        self._returned, self.position = io.BytesIO(data + self._returned.read()), self.position - len(data)
 
     def up_to(self, size: int) -> bytes:
         pieces = []
-        while size and (piece := self._source.read(min(size, _READ_BYTES))):
+        while size and (piece := self._returned.read(size) or self._source.read(min(size, _READ_BYTES))):
             pieces.append(piece)
             size, self.position = size - len(piece), self.position + len(piece)
             self.checksum = zlib.crc32(piece, self.checksum)
@@ -164,71 +183,64 @@ class Cursor:
         return value
 
 
-class ContainerReader:
-    """Yields the blocks of one or more archives end to end, each after its checksum has passed."""
+def read_header(cursor: Cursor) -> Header | None:
+    """None at the end of a file that has had an archive. Starts the cursor's checksum afresh."""
+    first, cursor.checksum = cursor.position == 0, 0
+    magic = cursor.up_to(len(MAGIC))
+    if not magic and not first:
+        return None
+    if not magic or not MAGIC.startswith(magic):
+        raise ArchiveError("not a cdnazip archive") if first else damaged("other data follows its end")
+    if (version := cursor.take(1)[0]) not in (BLOCKS_VERSION, FRAMES_VERSION):
+        raise ArchiveError(f"the archive was {_TOO_NEW}: its format is {version}, not 1 or 2")
+    recipe, flags = divmod(cursor.number(), 4)
+    header = Header(recipe, None, version, bool(flags & _IS_COLLECTION))
+    if recipe not in LEVEL_OF_RECIPE or (header.is_collection and version == BLOCKS_VERSION):
+        raise ArchiveError(f"the archive was {_TOO_NEW}: unknown recipe or flag")
+    if not flags & _HAS_REFERENCE:
+        return header
+    most = MAX_BASES if version == BLOCKS_VERSION else MAX_REFERENCE_BASES
+    digest, bases = cursor.take(DIGEST_BYTES), cursor.number(most, "the reference's length")
+    name = cursor.take(cursor.take(1)[0]).decode(errors="replace")
+    return header._replace(reference=ReferenceKey(name, bases, digest))
 
-    def __init__(self, source: Source) -> None:
-        self._cursor = Cursor(source)
 
-    @property
-    def size(self) -> int:
-        """The bytes read so far."""
-        return self._cursor.position
-
-    def __iter__(self) -> Iterator[tuple[Header, Block]]:
-        while header := self._read_header():
-            last = False
-            while not last:
-                block = self._read_block(header)
-                last = block.last
-                yield header, block
-
-    def _read_header(self) -> Header | None:
-        cursor, first = self._cursor, self.size == 0
-        cursor.checksum = 0
-        magic = cursor.up_to(len(MAGIC))
-        if not magic and not first:
-            return None
-        if not magic or not MAGIC.startswith(magic):
-            raise ArchiveError("not a cdnazip archive") if first else damaged("other data follows its end")
-        if (version := cursor.take(1)[0]) != VERSION:
-            raise ArchiveError(f"the archive was {_TOO_NEW}: its format is {version}, not {VERSION}")
-        recipe, flags = divmod(cursor.number(), 4)
-        if recipe not in LEVEL_OF_RECIPE or flags & _RESERVED_FLAG:
-            raise ArchiveError(f"the archive was {_TOO_NEW}: unknown recipe or flag")
-        if not flags & _HAS_REFERENCE:
-            return Header(recipe, None)
-        digest, bases = cursor.take(DIGEST_BYTES), cursor.number(MAX_BASES, "the reference's length")
-        name = cursor.take(cursor.take(1)[0]).decode(errors="replace")
-        return Header(recipe, ReferenceKey(name, bases, digest))
-
-    def _read_block(self, header: Header) -> Block:
-        cursor = self._cursor
-        part_count, last = divmod(cursor.number(2 * MAX_PARTS + 1, "a block's number of parts"), 2)
-        given = header.reference.bases if header.reference else 0
-        bases = cursor.number(MAX_BASES - given, "a block's number of bases")
-        size = bases + cursor.number(MAX_BLOCK_BYTES - bases, "a block's size")
-        most = size + STREAM_ALLOWANCE
-        payload_size = cursor.number(4 * most, "the size of the coded bases") if bases else 0
-        table = []
-        for _ in range(part_count):
-            stream, codec = divmod(cursor.number(), 16)
-            stored_size = cursor.number(4 * most, "a part's size")
-            decoded_size = stored_size if codec == Codec.STORED else cursor.number(most, "a part's size")
-            table.append((stream, codec, decoded_size, stored_size))
-        if sum(row[2] for row in table) > 4 * most or sum(row[3] for row in table) > 8 * most:
-            raise damaged("a block's streams are too large for its content")
-        digest, payload = cursor.take(DIGEST_BYTES), cursor.take(payload_size)
-        stored = [cursor.take(row[3]) for row in table]
+def read_block(cursor: Cursor, given: int, *, has_checksum: bool) -> Block:
+    """`given` is the length of the reference that primes its model."""
+    part_count, last = divmod(cursor.number(2 * MAX_PARTS + 1, "a block's number of parts"), 2)
+    bases = cursor.number(MAX_BASES - given, "a block's number of bases")
+    size = bases + cursor.number(MAX_BLOCK_BYTES - bases, "a block's size")
+    most = size + STREAM_ALLOWANCE
+    payload_size = cursor.number(4 * most, "the size of the coded bases") if bases else 0
+    table = []
+    for _ in range(part_count):
+        stream, codec = divmod(cursor.number(), 16)
+        stored_size = cursor.number(4 * most, "a part's size")
+        decoded_size = stored_size if codec == Codec.STORED else cursor.number(most, "a part's size")
+        table.append((stream, codec, decoded_size, stored_size))
+    if sum(row[2] for row in table) > 4 * most or sum(row[3] for row in table) > 8 * most:
+        raise damaged("a block's streams are too large for its content")
+    digest, payload = cursor.take(DIGEST_BYTES), cursor.take(payload_size)
+    stored = [cursor.take(row[3]) for row in table]
+    if has_checksum:
         checksum = cursor.checksum
         if int.from_bytes(cursor.take(4), "little") != checksum:
-            raise damaged(f"the checksum of the block that ends at byte {self.size:,} is wrong")
+            raise damaged(f"the checksum of the block that ends at byte {cursor.position:,} is wrong")
         cursor.checksum = checksum  # a CRC run over its own value would forget all that came before
-        try:
-            parts = [
-                Part(Stream(stream), Codec(codec), decoded_size, data)
-                for (stream, codec, decoded_size, _), data in zip(table, stored, strict=True)
-            ]
-        except ValueError:
-            raise ArchiveError("the archive was made by a newer version of cdnazip: unknown stream") from None
-        return Block(size, digest, bases, payload, parts, bool(last))
+    try:
+        parts = [
+            Part(Stream(stream), Codec(codec), decoded_size, data)
+            for (stream, codec, decoded_size, _), data in zip(table, stored, strict=True)
+        ]
+    except ValueError:
+        raise ArchiveError("the archive was made by a newer version of cdnazip: unknown stream") from None
+    return Block(size, digest, bases, payload, parts, bool(last))
+
+
+def read_blocks(cursor: Cursor, header: Header) -> Iterator[Block]:
+    """The rest of a version 1 archive, each block after its checksum has passed."""
+    while True:
+        block = read_block(cursor, header.reference.bases if header.reference else 0, has_checksum=True)
+        yield block
+        if block.last:
+            return

@@ -11,8 +11,9 @@ from typing import IO, Any
 
 from cdnazip.archive.api import ReferenceLike, load_reference
 from cdnazip.archive.reader import ContentStream
+from cdnazip.archive.sizes import choose_block_size
 from cdnazip.archive.sources import File, path_of
-from cdnazip.archive.writer import ArchiveWriter, choose_block_size
+from cdnazip.archive.writer import ArchiveWriter
 from cdnazip.errors import InputError
 from cdnazip.executors import thread_count
 from cdnazip.levels import Level
@@ -51,7 +52,8 @@ def open(
         raise InputError("encoding, errors and newline need text mode")
     if "t" in mode:
         io.TextIOWrapper(io.BytesIO(), encoding, errors, newline)  # fails before a file is emptied
-    block_size, threads = choose_block_size(level, block_size, seekable), thread_count(threads)
+    choose_block_size(level, block_size, seekable)
+    threads = thread_count(threads)
     path, loaded = path_of(file), load_reference(reference)
     if path and mode[0] != "r" and loaded:
         check_output(path, inputs=loaded.paths)
@@ -61,7 +63,7 @@ def open(
         if mode[0] == "r":
             binary = io.BufferedReader(ContentStream(stream, loaded, threads, max_size), _BUFFER_BYTES)
         else:
-            writer = ArchiveWriter(stream, level, block_size, loaded, threads)
+            writer = ArchiveWriter(stream, level, block_size, loaded, threads, seekable=seekable)
             binary = io.BufferedWriter(_RawWriter(writer), _BUFFER_BYTES)
             stack.callback(stream.flush if path else stream.drain)
         binary.raw.owned = stack.pop_all()

@@ -1,27 +1,29 @@
 """An archive to its content, a block at a time."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from functools import partial
+from itertools import chain, groupby, islice
 from typing import IO
 
-from cdnazip.archive.blocks import Coding, decode_block
-from cdnazip.archive.container import Block, Header, ReferenceKey, Source
-from cdnazip.archive.limits import LimitedContainer
-from cdnazip.archive.reference import Reference, matching_bases
-from cdnazip.archive.workers import SMALL_BYTES, batch_is_full, run_all
-from cdnazip.errors import ArchiveError
-from cdnazip.executors import thread_count
-from cdnazip.kernels.simd import Array
+from cdnazip.archive.container import Source
+from cdnazip.archive.contents import Contents
+from cdnazip.archive.pieces import Piece
+from cdnazip.archive.reference import Reference
+from cdnazip.archive.workers import SMALL_BYTES
+from cdnazip.errors import ArchiveError, InputError
+from cdnazip.executors import LocalExecutor, thread_count
 from cdnazip.kernels.tapes import SLACK
 from cdnazip.progress import Progress
 
-_Batch = list[tuple[Header, Block]]
+Outcome = tuple[Piece, memoryview | ArchiveError]  # its content, or why there is none
 
 
 class ArchiveReader:
-    """Yields content only once it has passed its checksum. `progress` is told of bytes of archive."""
+    """Yields content only once it has passed its checksum. `progress` is told of bytes of archive.
+
+    A collection is refused, unless its members are to be `joined` end to end.
+    """
 
     def __init__(
         self,
@@ -30,51 +32,59 @@ class ArchiveReader:
         threads: int | None = None,
         progress: Progress | None = None,
         max_size: int | None = None,
+        *,
+        joined: bool = True,
     ) -> None:
-        self.container = LimitedContainer(source, max_size)
-        self._reference, self._threads = reference, thread_count(threads)
-        self._progress = progress or (lambda amount: None)
-        self.content_size = self.bases = self.base_bytes = 0
-        self.references: dict[ReferenceKey, None] = {}  # those needed so far, in order
+        self.contents = Contents(source, reference, max_size)
+        self.threads, self._joined = thread_count(threads), joined
+        self.progress = progress or (lambda amount: None)
 
     def __iter__(self) -> Iterator[memoryview]:
-        for batch in self._batches():
-            threads = max(1, self._threads // len(batch))
-            contents = run_all([partial(self.decode, *each, threads) for each in batch], self._threads)
-            for header, block in batch:
-                self.content_size, self.bases = self.content_size + block.size, self.bases + block.bases
-                self.base_bytes += len(block.payload)
-                if header.reference:
-                    self.references[header.reference] = None
-                yield contents.pop(0)[:-SLACK].data
+        for _, content in decode_pieces(self._pieces(), self.threads, self.progress):
+            if isinstance(content, ArchiveError):
+                raise content
+            yield content
+            del content  # the next block needs its memory
 
-    def decode(self, header: Header, block: Block, threads: int | None = None) -> Array:
-        """One block's content, followed by slack."""
-        stored = len(block.payload) + sum(len(part.stored) for part in block.parts)
-        given = matching_bases(header.reference, self._reference)
-        coding = Coding(
-            header.recipe, given, threads or self._threads, lambda share: self._progress(share * stored)
-        )
-        return decode_block(block, coding)
+    def _pieces(self) -> Iterator[Piece]:
+        for piece in chain(self.contents, [None]):
+            if not self._joined and self.contents.headers[-1].is_collection:
+                raise InputError("it is a collection of files: restore them with `cdnazip unpack`")
+            if piece:
+                yield piece
 
-    def _batches(self) -> Iterator[_Batch]:
-        batch: _Batch = []
+
+def decode_pieces(pieces: Iterable[Piece], threads: int, progress: Progress) -> Iterator[Outcome]:
+    """In order. Small pieces are decoded side by side, and each large one on all the threads."""
+    failures: list[ArchiveError] = []
+
+    def wanted() -> Iterator[Piece]:
         try:
-            for header, block in self.container:
-                size = block.size + (header.reference.bases if header.reference else 0)
-                if batch and size > SMALL_BYTES:
-                    yield batch
-                    batch = []
-                batch.append((header, block))
-                if batch_is_full(len(batch), size, self._threads):
-                    yield batch
-                    batch = []
-        except ArchiveError:
-            if batch:  # what precedes the damage can still be saved
-                yield batch
-            raise
-        if batch:
-            yield batch
+            for piece in pieces:
+                piece.is_wanted = True
+                yield piece
+        except ArchiveError as error:  # what precedes the damage can still be saved
+            failures.append(error)
+
+    def decode(piece: Piece, own_threads: int) -> Outcome:
+        try:
+            return piece, piece.decode(own_threads, progress)[:-SLACK].data
+        except ArchiveError as error:
+            return piece, error
+
+    for are_small, group in groupby(wanted(), lambda piece: piece.footprint <= SMALL_BYTES):
+        first = list(islice(group, 2 if are_small and threads > 1 else 0))
+        if len(first) < 2:
+            yield from (decode(piece, threads) for piece in chain(first, group))
+            continue
+        with LocalExecutor(threads) as executor:
+            # A piece with no model of its own may have to decode the text for all, on every thread.
+            yield from executor.map(
+                lambda piece: decode(piece, 1 if piece.footprint else threads),
+                chain(first, group),  # noqa: B031
+            )
+    if failures:
+        raise failures[0]
 
 
 class ContentStream(io.RawIOBase):

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cdnazip.archive.blocks import outline_block
-from cdnazip.archive.container import Block, Source
+from cdnazip.archive.container import Source
+from cdnazip.archive.pieces import Piece
 from cdnazip.archive.reader import ArchiveReader
 from cdnazip.archive.streams import lines
 from cdnazip.archive.streams.lines import CR, LF, SPACE, next_line
@@ -74,12 +74,12 @@ class RecordScanner:
         in_body = self._state[_PLACE] == _IN_BODY and self._state[_IN_LINE] != _COMMENT
         return bool(in_body) and lines.skip_sequence(self._lines)
 
-    def outline(self, block: Block, decode: Callable[[], Array]) -> tuple[Scan, bool]:
-        """The block's scan, and whether it was decoded; if not, every base among its letters is A.
+    def outline(self, piece: Piece, decode: Callable[[], Array]) -> tuple[Scan, bool]:
+        """The block's scan, and whether it was decoded; if not, the bases among its letters are arbitrary.
 
         A header that is joined to a sequence line was stored as sequence, so only decoding tells its name.
         """
-        before, scan = self.copy(), self.scan(outline_block(block))
+        before, scan = self.copy(), self.scan(piece.outline())
         name_goes_on = before._state[_JOINED] and _BEFORE_NAME <= before._state[_PLACE] <= _IN_ENTRY_HEAD
         if not (self._state[_JOINED] or name_goes_on):
             return scan, False
@@ -126,8 +126,8 @@ def not_sequence(name: str, position: int) -> InputError:
 def list_records(source: Source) -> Iterator[RecordInfo]:
     reader, scanner = ArchiveReader(source), RecordScanner()
     title, length = None, 0
-    for header, block in reader.container:
-        scan, _ = scanner.outline(block, partial(reader.decode, header, block))
+    for piece in reader.contents:
+        scan, _ = scanner.outline(piece, partial(piece.decode, reader.threads, reader.progress))
         for index, (text, start, stop) in enumerate(
             zip(scan.titles, scan.bounds, scan.bounds[1:], strict=False)
         ):

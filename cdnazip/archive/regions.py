@@ -6,8 +6,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
+from functools import partial
 
-from cdnazip.archive.container import Block, Header, Stream
+from cdnazip.archive.pieces import Piece
 from cdnazip.archive.reader import ArchiveReader
 from cdnazip.archive.records import RecordScanner, names_of, not_sequence
 from cdnazip.archive.summary import Excerpt
@@ -35,8 +36,8 @@ class _Reading:
 def extract_regions(reader: ArchiveReader, regions: Sequence[str]) -> list[Excerpt]:
     readings = [_readings(region) for region in regions]
     search = _Search(reader, [each for group in readings for each in group])
-    for header, block in reader.container:
-        search.visit(header, block)
+    for piece in reader.contents:
+        search.visit(piece)
     search.finish()
     return [_excerpt(region, group) for region, group in zip(regions, readings, strict=True)]
 
@@ -52,12 +53,12 @@ class _Search:
         self._open: list[_Reading] = []
         self._length = 0
 
-    def visit(self, header: Header, block: Block) -> None:
-        only_bases = all(part.stream in (Stream.LAYOUT, Stream.SPELLING) for part in block.parts)
-        if self._title is None and not self._open and only_bases and self._scanner.skip_sequence():
+    def visit(self, piece: Piece) -> None:
+        content = partial(piece.decode, self._reader.threads, self._reader.progress)
+        if self._title is None and not self._open and piece.has_only_bases and self._scanner.skip_sequence():
             return
         before = self._scanner.copy()
-        scan, is_decoded = self._scanner.outline(block, lambda: self._reader.decode(header, block))
+        scan, is_decoded = self._scanner.outline(piece, content)
         bounds, wanted = scan.bounds, []
         for index, title in enumerate(scan.titles):
             if index:
@@ -76,7 +77,7 @@ class _Search:
                         wanted.append((each, start, stop))
                 self._open = [each for each in self._open if each.stop > self._length]
         if wanted and not is_decoded:
-            outline, scan = scan, before.scan(self._reader.decode(header, block))
+            outline, scan = scan, before.scan(content())
             if (scan.titles, scan.bounds) != (outline.titles, bounds):
                 raise ArchiveError("its records cannot be told apart without decompressing it")
         for reading, start, stop in wanted:

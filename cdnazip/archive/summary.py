@@ -1,10 +1,9 @@
 """What an archive holds, read from its tables without decoding anything."""
 
-from collections import Counter
 from typing import NamedTuple
 
-from cdnazip.archive.container import ContainerReader, ReferenceKey, Source, Stream
-from cdnazip.archive.limits import check_size
+from cdnazip.archive.container import ReferenceKey, Source, Stream
+from cdnazip.archive.contents import Contents
 from cdnazip.levels import LEVEL_OF_RECIPE
 
 
@@ -47,19 +46,15 @@ def bits_per_base(base_bytes: int, bases: int) -> float | None:
 
 
 def summarise(source: Source, max_size: int | None = None) -> ArchiveInfo:
-    container, headers = ContainerReader(source), {}
-    streams: Counter[str] = Counter()
-    blocks = size = general_size = bases = 0
-    for header, block in container:
-        headers[header] = True
-        blocks, size, bases = blocks + 1, size + block.size, bases + block.bases
-        check_size(size, max_size)
-        if block.bases:
-            streams["bases"] += len(block.payload)
-        for part in block.parts:
-            streams[part.stream.name.lower()] += len(part.stored)
-            general_size += part.size if part.stream == Stream.CONTENT else 0
-    streams["container"] = container.size - streams.total()
-    levels = tuple(dict.fromkeys(LEVEL_OF_RECIPE[header.recipe] for header in headers))
-    references = tuple(dict.fromkeys(header.reference for header in headers if header.reference))
-    return ArchiveInfo(levels, references, blocks, container.size, size, general_size, bases, dict(streams))
+    contents, blocks, general_size = Contents(source, max_size=max_size), 0, 0
+    for piece in contents:
+        blocks += 1
+        general_size += sum(part.size for part in piece.block.parts if part.stream == Stream.CONTENT)
+    streams = {**contents.streams, "container": contents.size - contents.streams.total()}
+    levels = tuple(dict.fromkeys(LEVEL_OF_RECIPE[header.recipe] for header in contents.headers))
+    sizes = contents.size, contents.content_size, general_size
+    return ArchiveInfo(levels, references_of(contents), blocks, *sizes, contents.bases, streams)
+
+
+def references_of(contents: Contents) -> tuple[ReferenceKey, ...]:
+    return tuple(dict.fromkeys(header.reference for header in contents.headers if header.reference))

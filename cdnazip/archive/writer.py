@@ -1,36 +1,36 @@
-"""Content to an archive, a block at a time."""
+"""One file's content to an archive: in independent blocks, or as walks once it is seen that they pay."""
 
 from functools import partial
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import xxhash
 
 from cdnazip.archive.blocks import Coding, Unpacked, encode_block, prepare
-from cdnazip.archive.container import MAX_BLOCK_BYTES, Block, ContainerWriter, Header, Sink
-from cdnazip.archive.reference import Reference
+from cdnazip.archive.container import Block, ContainerWriter, Header, Sink, primes_blocks
+from cdnazip.archive.linked.repeats import RepeatGauge
+from cdnazip.archive.linked.tracks import HEAD_BYTES, Track, choose_track
+from cdnazip.archive.reference import BasesReader, Reference
+from cdnazip.archive.sizes import choose_block_size
 from cdnazip.archive.streams.cutting import Cutter
-from cdnazip.archive.streams.splitting import Splitter
+from cdnazip.archive.streams.splitting import Split, Splitter
 from cdnazip.archive.workers import batch_is_full, run_all
 from cdnazip.errors import InputError
 from cdnazip.executors import thread_count
 from cdnazip.kernels.simd import Array
+from cdnazip.kernels.tapes import SLACK, blank_tape
 from cdnazip.levels import MAX_BASES, recipe_id
 from cdnazip.progress import Progress
 
-DEFAULT_BLOCK_BYTES = 1_000_000_000
-MIN_BLOCK_BYTES = 16
-# About two thirds of a second of decoding on two threads, so that a region across two blocks is quick too.
-_SEEKABLE_BLOCK_BYTES = {"fast": 32_000_000, "default": 12_000_000, "best": 1_000_000, "exact": 30_000}
+if TYPE_CHECKING:
+    from cdnazip.archive.linked.writer import LinkedWriter
 
-
-def choose_block_size(level: str, block_size: int | None, seekable: bool) -> int:
-    recipe_id(level)
-    if block_size is None:
-        return _SEEKABLE_BLOCK_BYTES[level] if seekable else DEFAULT_BLOCK_BYTES
-    if seekable:
-        raise InputError("seekable chooses a block size, so give only one of the two")
-    if not MIN_BLOCK_BYTES <= block_size <= MAX_BLOCK_BYTES:
-        raise InputError(f"the block size must be from {MIN_BLOCK_BYTES} to {MAX_BLOCK_BYTES:,} bytes")
-    return block_size
+# Once so much has come, the start of it is gauged, which spares a collection the memory of a whole block.
+_EARLY_BYTES, _GAUGED_BYTES = 1 << 26, 1 << 24
+# Walks are used from so many bases on, reference included, if at least this share of them repeats.
+_FEWEST_BASES, _LEAST_REPEATED = 1_000_000, 0.75
+# The seeded model is slow to read a reference longer than this, and then a smaller share will do.
+_LONG_REFERENCE, _LEAST_REPEATED_OF_LONG = 100_000_000, 0.4
 
 
 class ArchiveWriter:
@@ -40,45 +40,135 @@ class ArchiveWriter:
         self,
         sink: Sink,
         level: str,
-        block_size: int,
+        block_size: int | None = None,
         reference: Reference | None = None,
         threads: int | None = None,
         progress: Progress | None = None,
+        *,
+        seekable: bool = False,
     ) -> None:
+        """A `block_size` asks for independent blocks."""
         self._recipe, self._reference, self._threads = recipe_id(level), reference, thread_count(threads)
+        self._sink, self._seekable = sink, seekable
         self._progress = progress or (lambda amount: None)
         self._given = reference.key.bases if reference else 0
+        self._must_link = reference is not None and not primes_blocks(reference.key)
+        if self._must_link and block_size is not None:
+            raise InputError("a reference of over 1.9 billion bases cannot be used with a block size")
+        self._may_link = block_size is None and level != "exact"
         self._container = ContainerWriter(sink, Header(self._recipe, reference.key if reference else None))
-        self._cutter, self._splitter = Cutter(min(block_size, MAX_BASES - self._given)), Splitter()
+        most = HEAD_BYTES if self._must_link else MAX_BASES - self._given
+        self._cutter, self._splitter = (
+            Cutter(min(choose_block_size(level, block_size, seekable), most)),
+            Splitter(),
+        )
         self._waiting: list[Unpacked] = []
-        self._bases_digest = xxhash.xxh3_64()
-        self.content_size = self.bases = self.base_bytes = 0
+        self._track: Track | None = None
+        self._gauge: RepeatGauge | None = None
+        self._linked: LinkedWriter | None = None
+        self._bases_digest, self._linked_bases = xxhash.xxh3_64(), BasesReader()
+        self._looked_early = False
+        self._content_size = self._bases = self._base_bytes = 0
 
     @property
-    def archive_size(self) -> int:
-        return self._container.size
+    def totals(self) -> tuple[int, int, int, int]:
+        """The sizes of content and archive, the bases, and the bytes that they take."""
+        own, linked = (self._content_size, self._container.size, self._bases, self._base_bytes), self._linked
+        more = (
+            (linked.content_size, linked.archive_size, linked.bases, linked.base_bytes)
+            if linked
+            else (0,) * 4
+        )
+        return own[0] + more[0], own[1] + more[1], own[2] + more[2], own[3] + more[3]
 
-    def add(self, stream: object) -> None:
+    def add(self, stream: Any) -> None:
         """Take all of a binary file."""
-        for content in self._cutter.read(stream):
+        if not self._linked and not self._looked_early:
+            self._cutter.fill(stream, _EARLY_BYTES)
+            if len(self._cutter.gathered) < _EARLY_BYTES and not self._cutter.is_full:
+                return
+            self._look_early()
+        for content in () if self._linked else self._cutter.read(stream):
             self._queue(content)
             del content  # the model needs its memory
+            if self._linked:
+                break
             if batch_is_full(len(self._waiting), self._waiting[-1].size + self._given, self._threads):
                 self._write_waiting(finished=False)
+        if self._linked:
+            self._linked.add(_Watched(stream, self._linked_bases) if self._reference else stream)
 
     def finish(self) -> None:
-        self._queue(self._cutter.rest())
-        if self._reference and self._bases_digest.digest() in self._reference.digests:
+        if not self._linked:
+            self._queue(self._cutter.rest())
+        if self._linked and self._reference:
+            self._linked_bases.finish()
+        digest = self._linked_bases.digest if self._linked else self._bases_digest
+        if self._reference and digest.digest() in self._reference.digests:
             raise InputError("it has the same bases as the reference, so nothing but itself could restore it")
-        self._write_waiting(finished=True)
+        if self._linked:
+            self._linked.end()
+            self._linked.finish()
+        else:
+            self._write_waiting(finished=True)
+
+    def _look_early(self) -> None:
+        self._looked_early, gathered = True, self._cutter.gathered
+        if len(gathered) >= _EARLY_BYTES and self._could_walk(gathered):
+            sample = blank_tape(_GAUGED_BYTES)
+            sample[:_GAUGED_BYTES] = gathered[:_GAUGED_BYTES]
+            if self._walks_pay(Splitter().split(sample), self._new_gauge()):
+                self._link(self._cutter.rest()[:-SLACK])
+
+    def _could_walk(self, start: Array) -> bool:
+        """`start` is the start of the file, the first time."""
+        if self._track is None:
+            self._track = choose_track(start[:HEAD_BYTES].tobytes())
+        return self._may_link and self._track == Track.ASSEMBLIES
+
+    def _new_gauge(self) -> RepeatGauge:
+        gauge = RepeatGauge()
+        for bases in self._reference.stretches() if self._reference else ():
+            gauge.repeated_share(bases)
+        return gauge
+
+    def _walks_pay(self, split: Split, gauge: RepeatGauge) -> bool:
+        least = _LEAST_REPEATED_OF_LONG if self._given > _LONG_REFERENCE else _LEAST_REPEATED
+        return split.worthwhile and gauge.repeated_share(split.bases) >= least
 
     def _queue(self, content: Array) -> None:
+        size = len(content) - SLACK
+        could_walk = (self._must_link or size + self._given >= _FEWEST_BASES) and self._could_walk(
+            content[:size]
+        )
+        if self._must_link:
+            return self._link(content[:size])
         split = self._splitter.split(content)
+        if could_walk:
+            self._gauge = self._gauge or self._new_gauge()
+            if self._walks_pay(split, self._gauge):
+                del split
+                return self._link(content[:size])
         if self._reference:
             self._bases_digest.update(split.bases.data)
         block = prepare(content, split)
         self._waiting.append(block)
-        self.content_size, self.bases = self.content_size + block.size, self.bases + len(block.bases)
+        self._content_size, self._bases = self._content_size + block.size, self._bases + len(block.bases)
+
+    def _link(self, content: Array) -> None:
+        """End the archive of blocks, if it has begun, and go on in a second that starts with `content`."""
+        from cdnazip.archive.linked.writer import LinkedWriter
+
+        if self._container.size and not self._waiting:
+            self._waiting.append(prepare(empty := blank_tape(0), Splitter().split(empty)))
+        if self._waiting:
+            self._write_waiting(finished=True)
+        self._linked = LinkedWriter(
+            self._sink, self._recipe, self._reference, self._threads, self._progress, seekable=self._seekable
+        )
+        self._linked.begin(Track.OTHER if self._track is None else self._track)
+        for start in (content, self._cutter.rest()[:-SLACK]):
+            self.add(_ArrayFile(start))
 
     def _write_waiting(self, finished: bool) -> None:
         waiting, self._waiting = self._waiting, []
@@ -87,9 +177,34 @@ class ArchiveWriter:
         jobs = [partial(self._encode, each, finished and each is waiting[-1], threads) for each in waiting]
         for block in run_all(jobs, self._threads):
             self._container.write(block)
-            self.base_bytes += len(block.payload)
+            self._base_bytes += len(block.payload)
 
     def _encode(self, block: Unpacked, last: bool, threads: int) -> Block:
         given = self._reference.bases if self._reference else None
         coding = Coding(self._recipe, given, threads, lambda share: self._progress(share * block.size))
         return encode_block(block, last, coding)
+
+
+class _ArrayFile:
+    """Unlike a BytesIO, it makes no copy."""
+
+    def __init__(self, data: Array) -> None:
+        self._rest = data
+
+    def readinto(self, buffer: memoryview) -> int:
+        count = min(len(buffer), len(self._rest))
+        np.frombuffer(buffer, np.uint8)[:count], self._rest = self._rest[:count], self._rest[count:]
+        return count
+
+
+class _Watched:
+    """A file that shows a `BasesReader` all that is read from it."""
+
+    def __init__(self, stream: Any, reader: BasesReader) -> None:
+        self._stream, self._reader = stream, reader
+
+    def readinto(self, buffer: memoryview) -> int:
+        count = self._stream.readinto(buffer)
+        for _ in self._reader.read(_ArrayFile(np.frombuffer(buffer[:count], np.uint8))):
+            pass
+        return count

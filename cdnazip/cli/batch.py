@@ -221,7 +221,7 @@ def _run_on_cluster(
     scheduler: str,
 ) -> Generator[Report | Exception, None, None]:
     if reference:
-        reference = reference._replace(paths=tuple(path.absolute() for path in reference.paths))
+        reference.paths = tuple(path.absolute() for path in reference.paths)
     with open_executor(scheduler) as executor:
         rerunnable = partial(action, force=True)
         outcomes = executor.map(_attempt, jobs, rerunnable, threads, executor.share(reference), None)

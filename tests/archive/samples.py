@@ -1,7 +1,10 @@
 """Inputs for the archive's tests. They depend on the corpus and SHAKE alone, so they never change."""
 
 import hashlib
+import io
 from pathlib import Path
+
+from cdnazip.archive.contents import Contents
 
 ROOT = Path(__file__).parents[2]
 SHARED = ROOT.parent / "shared" / "data"
@@ -82,3 +85,7 @@ def embl(letters, name=b"X56734"):
 PROTEIN = b"".join(
     fasta(drawn_from(b"ACDEFGHIKLMNPQRSTVWY", 300, f"p{index}"), b"protein%d" % index) for index in range(20)
 )
+
+
+def blocks_of(archive):
+    return [(piece.header, piece.block) for piece in Contents(io.BytesIO(archive))]

@@ -8,8 +8,10 @@ import pytest
 
 import cdnazip
 from cdnazip import ArchiveError
-from cdnazip.archive.container import ContainerReader, ContainerWriter, number_bytes
+from cdnazip.archive.container import ContainerWriter, number_bytes
+from cdnazip.archive.contents import Contents
 from tests.archive import samples
+from tests.archive.samples import blocks_of
 
 CONTENT = samples.fasta(samples.LAMBDA[:500])
 
@@ -21,7 +23,7 @@ def archive():
 
 def pieces(archive):
     """The header, then each block."""
-    reader = ContainerReader(io.BytesIO(archive))
+    reader = Contents(io.BytesIO(archive))
     return [archive[start:stop] for start, stop in pairwise([0, 6, *(reader.size for _ in reader)])]
 
 
@@ -61,7 +63,7 @@ def test_blocks_of_another_archive_are_reported(archive):
 
 
 def test_the_content_has_a_checksum_of_its_own():
-    ((header, block),) = ContainerReader(io.BytesIO(cdnazip.compress(CONTENT, level="fast")))
+    ((header, block),) = blocks_of(cdnazip.compress(CONTENT, level="fast"))
     forged = io.BytesIO()
     ContainerWriter(forged, header).write(
         block._replace(payload=block.payload[:50] + b"x" + block.payload[51:])
@@ -75,7 +77,7 @@ def test_data_after_the_end_is_reported(archive):
         cdnazip.decompress(archive + b"\0")
 
 
-@pytest.mark.parametrize("start", [b"\x89CDZ\x02\x04", b"\x89CDZ\x01\x7c", b"\x89CDZ\x01\x06"])
+@pytest.mark.parametrize("start", [b"\x89CDZ\x03\x04", b"\x89CDZ\x01\x7c", b"\x89CDZ\x01\x06"])
 def test_a_newer_archive_says_so(archive, start):
     with pytest.raises(ArchiveError, match="newer version"):
         cdnazip.decompress(start + archive[6:])

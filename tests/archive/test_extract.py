@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 import cdnazip
-from cdnazip.archive import reader
+from cdnazip.archive import blocks
 from tests.archive import samples
 from tests.archive.samples import HUMHBB, LAMBDA, fasta
 
@@ -74,10 +74,10 @@ def test_only_the_blocks_needed_are_decoded_and_each_once(monkeypatch):
     archive, decoded, decode = (
         compressed(fasta(LAMBDA, b"a") + fasta(HUMHBB, b"b"), 10_000),
         [],
-        reader.decode_block,
+        blocks.decode_block,
     )
     monkeypatch.setattr(
-        reader, "decode_block", lambda block, coding: decoded.append(block) or decode(block, coding)
+        blocks, "decode_block", lambda block, coding: decoded.append(block) or decode(block, coding)
     )
     excerpts = cdnazip.extract(archive, ["b:30001-30010", "a:1-5", "b:30101-30110", "a:6-9"])
     assert [each.sequence.encode() for each in excerpts] == [

@@ -13,13 +13,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cdnazip
-from cdnazip.archive.container import Codec, ContainerReader, ContainerWriter, Part, Stream
+from cdnazip.archive.container import Codec, ContainerWriter, Part, Stream
 from cdnazip.archive.streams.columns import from_columns, largest_form, to_columns
 from cdnazip.archive.streams.packing import unpack
 from cdnazip.archive.streams.splitting import Splitter, join
 from cdnazip.engines.qualities.model import decode_qualities, encode_qualities, move_qualities
 from cdnazip.kernels.tapes import SLACK
 from tests.archive import samples, twins
+from tests.archive.samples import blocks_of
 
 seeded = settings(
     max_examples=int(os.environ.get("FUZZ_EXAMPLES", 100)), derandomize=True, deadline=None, database=None
@@ -149,7 +150,7 @@ MIXED += samples.fastq(70, repeat_name=True)
 
 @pytest.fixture(scope="module")
 def mixed_block():
-    ((header, block),) = ContainerReader(io.BytesIO(cdnazip.compress(MIXED, level="fast")))
+    ((header, block),) = blocks_of(cdnazip.compress(MIXED, level="fast"))
     assert {part.stream for part in block.parts} == set(Stream) - {Stream.CONTENT, Stream.RUNS}
     return header, block
 

@@ -8,10 +8,10 @@ import sys
 import pytest
 
 import cdnazip
-from cdnazip.archive.container import Codec, ContainerReader, Stream
+from cdnazip.archive.container import Codec, Stream
 from cdnazip.levels import LEVEL_OF_RECIPE
 from tests.archive.golden import CASES, FOLDER, LONG_CASES, REFERENCES, decodes
-from tests.archive.samples import ROOT
+from tests.archive.samples import ROOT, blocks_of
 
 
 @pytest.mark.parametrize("processor", [{}, {"NUMBA_CPU_NAME": "generic"}], ids=["native", "generic"])
@@ -30,7 +30,7 @@ def test_they_cover_every_recipe_stream_and_codec():
     recipes, parts = set(), []
     for path in FOLDER.glob("*.cdz"):
         with path.open("rb") as file:
-            for header, block in ContainerReader(file):
+            for header, block in blocks_of(file.read()):
                 recipes |= {header.recipe} if block.bases else set()
                 parts += block.parts
     assert recipes == set(LEVEL_OF_RECIPE)

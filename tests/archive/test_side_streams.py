@@ -12,7 +12,7 @@ import pytest
 
 import cdnazip
 from cdnazip.archive import blocks
-from cdnazip.archive.container import Codec, ContainerReader, ContainerWriter, Stream
+from cdnazip.archive.container import Codec, ContainerWriter, Stream
 from cdnazip.archive.streams.packing import Effort, efforts_within, pack, pack_names, unpack
 from cdnazip.engines import mixing
 from cdnazip.engines.gaps import engine as gaps_engine
@@ -20,11 +20,12 @@ from cdnazip.engines.names import engine as names_engine
 from cdnazip.errors import CdnazipError
 from tests.archive import samples
 from tests.archive.golden import alignment
+from tests.archive.samples import blocks_of
 from tests.engines.test_known_answer import FLUSH_OPERANDS, FLUSH_RESULTS, arithmetic
 
 
 def codecs(archive):
-    return {part.codec for _, block in ContainerReader(io.BytesIO(archive)) for part in block.parts}
+    return {part.codec for _, block in blocks_of(archive) for part in block.parts}
 
 
 @pytest.mark.parametrize("ending", [b"\n", b"\r\n", b"\r"])
@@ -65,7 +66,7 @@ def test_names_are_never_larger_than_a_library_makes_them(effort):
 
 def test_damage_under_a_right_checksum_never_gives_wrong_bytes():
     content, chance = alignment(70), random.Random(0)
-    ((header, block),) = ContainerReader(io.BytesIO(cdnazip.compress(content, level="fast")))
+    ((header, block),) = blocks_of(cdnazip.compress(content, level="fast"))
     assert {part.codec for part in block.parts} >= {Codec.NAME_MODEL, Codec.GAP_MODEL}
     for _ in range(300):
         parts = list(block.parts)

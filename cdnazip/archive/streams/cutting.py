@@ -23,19 +23,34 @@ class Cutter:
         self._block_size = block_size
         self._buffer, self._filled = blank_tape(0), 0
 
-    def read(self, stream: Any) -> Iterator[Array]:
-        """Take all of a blocking file, and yield each block that more bytes are known to follow."""
+    @property
+    def gathered(self) -> Array:
+        """The bytes that are not yet in a block."""
+        return self._buffer[: self._filled]
+
+    @property
+    def is_full(self) -> bool:
+        return self._filled > self._block_size
+
+    def fill(self, stream: Any, size: int) -> None:
+        """Read a blocking file until it ends, the cutter is full, or `size` bytes are gathered."""
         expected = _bytes_left(stream)
-        while True:
+        while self._filled < size and not self.is_full:
             if self._filled == len(self._buffer) - SLACK:
                 self._grow(max(self._filled + expected + 1, 4 * self._filled, _FIRST_BYTES))
-            stop = min(len(self._buffer) - SLACK, self._filled + _READ_BYTES)
+            stop = min(len(self._buffer) - SLACK, self._filled + _READ_BYTES, size)
             count = stream.readinto(self._buffer[self._filled : stop].data)
             if count == 0:
                 return
             self._filled, expected = self._filled + count, max(expected - count, 0)
-            if self._filled > self._block_size:
-                yield self._take(self._cut())
+
+    def read(self, stream: Any) -> Iterator[Array]:
+        """Take all of a blocking file, and yield each block that more bytes are known to follow."""
+        while True:
+            self.fill(stream, self._block_size + 1)
+            if not self.is_full:
+                return
+            yield self._take(self._cut())
 
     def rest(self) -> Array:
         return self._take(self._filled)

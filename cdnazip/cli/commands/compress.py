@@ -62,13 +62,13 @@ def command(
       cdnazip compress --reference k12.fa --rm strains/*.fa
     """
     from cdnazip.archive.api import compress_file
+    from cdnazip.archive.sizes import choose_block_size
     from cdnazip.archive.sources import SUFFIX, archive_name
-    from cdnazip.archive.writer import choose_block_size
     from cdnazip.cli import batch
     from cdnazip.cli.jobs import STANDARD, plan_jobs
 
     try:
-        block_size = choose_block_size(level, block_size, seekable)
+        choose_block_size(level, block_size, seekable)
     except InputError as error:
         raise typer.BadParameter(str(error)) from error
     remove = remove and not keep
@@ -91,7 +91,7 @@ def command(
     )
     if any(job.output == STANDARD for job in jobs) and sys.stdout.isatty() and not force:
         raise InputError("compressed bytes are not written to a terminal; name a file, use -o, or redirect")
-    action = partial(compress_file, level=level, block_size=block_size, force=force)
+    action = partial(compress_file, level=level, block_size=block_size, seekable=seekable, force=force)
     batch.run_jobs(
         jobs,
         partial(batch.verified, action) if remove else action,

@@ -1,0 +1,142 @@
+"""Blocks of FASTA as WALKS frames. Reading, finding walks and coding them each have a thread."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import numpy as np
+import xxhash
+
+from cdnazip.archive.container import Block, Part, Stream, block_bytes, number_bytes
+from cdnazip.archive.linked.members import Extents
+from cdnazip.archive.streams.fasta import FastaSplitter, Records
+from cdnazip.archive.streams.packing import Effort, effort_within, pack, pack_names
+from cdnazip.engines.walks import Query, WalkCoder, WalkFinder, Walks, read_query, record_costs
+from cdnazip.errors import CdnazipError
+from cdnazip.executors import thread_count
+from cdnazip.kernels.simd import Array
+from cdnazip.sequence.packed import PackedText
+
+MOST_BYTES, ENOUGH_BYTES = 32_000_000, 24_000_000  # in a block
+
+_LETTERS_PER_RUN, _FEW_RUNS = 32, 1000  # with more runs than that, a block is not worth walking
+_IN_FLIGHT = 3  # blocks
+# The time that a side stream may take, in nanoseconds: a floor, and so much for each byte of the block.
+_FLOOR_NS = 5e6
+_NS_PER_BYTE = {"fast": 0.1, "default": 0.3, "best": 100, "exact": 100}
+
+
+class WalkedBlock(NamedTuple):
+    body: list[bytes]  # of its frame, but for the extents
+    extents: Extents  # whose costs leave out the text
+    new_bases: Array  # [member]
+    text_end: int
+    bases: int
+    walk_bytes: int
+
+
+class _Stage:
+    """Runs jobs in order on a thread of its own, or at once. After a failure it runs no more."""
+
+    def __init__(self) -> None:
+        self._pool: ThreadPoolExecutor | None = None
+        self._failed = False
+
+    def submit(self, job: Callable[[], Any], threaded: bool) -> Future[Any]:
+        if threaded:
+            self._pool = self._pool or ThreadPoolExecutor(1, "cdnazip")
+            return self._pool.submit(self._run, job)
+        self.close()
+        done: Future[Any] = Future()
+        done.set_result(self._run(job))
+        return done
+
+    def _run(self, job: Callable[[], Any]) -> Any:
+        if self._failed:
+            raise CdnazipError("an earlier block failed")
+        self._failed = True
+        result, self._failed = job(), False
+        return result
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.shutdown()
+        self._pool = None
+
+
+class AssemblyEncoder:
+    def __init__(self, text: PackedText, coder: WalkCoder, number: int, level: str, threads: int) -> None:
+        """`coder` has coded `number` blocks so far, on this text."""
+        self._coder, self._number, self._level, self._threads = coder, number, level, threads
+        self._finder = WalkFinder(text, level, coder.graph if number else None)
+        self._splitter, self._finding, self._coding = FastaSplitter(MOST_BYTES), _Stage(), _Stage()
+        self._pending: deque[Future[WalkedBlock]] = deque()
+
+    def start(self, content: Array, extents: Extents) -> bool:
+        """Begin on a block, unless it is unlike FASTA of DNA. The content is not needed afterwards."""
+        records = self._splitter.split(content, extents.sizes)
+        if records is None or not len(records.ends):
+            return False
+        opens_sample = np.zeros(len(records.ends) + 1, np.uint8)
+        opens_sample[records.firsts[bool(extents.offset) :]] = 1
+        query, letters = read_query(records.letters, records.ends, opens_sample[:-1]), int(records.ends[-1])
+        if len(query.runs) > letters // _LETTERS_PER_RUN + _FEW_RUNS:
+            return False
+        size, threaded = int(extents.sizes.sum()), thread_count(self._threads) > 1
+        found = self._finding.submit(lambda: self._finder.find(query), threaded)
+        digest = xxhash.xxh3_64_digest(content[:size].data)
+        block, number = (
+            Block(size, digest, letters, b"", self._side_parts(records, size), False),
+            self._number,
+        )
+        self._pending.append(
+            self._coding.submit(
+                lambda: self._code(found.result(), query, block, number, extents, records.firsts), threaded
+            )
+        )
+        self._number += 1
+        return True
+
+    def finished(self, *, all_of_them: bool) -> Iterator[WalkedBlock]:
+        """The oldest blocks, in order. Which they are depends on nothing but how many were started."""
+        while len(self._pending) > (0 if all_of_them else _IN_FLIGHT):
+            yield self._pending.popleft().result()
+        if all_of_them:
+            self._finding.close()
+            self._coding.close()
+
+    def _side_parts(self, records: Records, size: int) -> list[Part]:
+        parts = []
+        for stream, data in records.streams.items():
+            effort = effort_within(_FLOOR_NS + _NS_PER_BYTE[self._level] * size, len(data))
+            if stream == Stream.TEXT:
+                codec, stored = pack_names(
+                    data, max(effort, self._least_for_names, key=lambda e: e.value), _ignore
+                )
+            else:
+                codec, stored = pack(data, effort, _ignore)
+            parts.append(Part(stream, codec, len(data), stored))
+        return parts
+
+    @property
+    def _least_for_names(self) -> Effort:
+        return Effort.LIGHT if self._level == "fast" else Effort.MEDIUM
+
+    def _code(
+        self, walks: Walks, query: Query, block: Block, number: int, extents: Extents, firsts: Array
+    ) -> WalkedBlock:
+        shape, payload = self._coder.encode(walks)
+        others = int((query.runs[:, 1] - query.runs[:, 0]).sum())
+        numbers = b"".join(map(number_bytes, (number, others, walks.text_end, *shape)))
+        body = [*block_bytes(block._replace(payload=payload)), numbers]
+        shares, new_bases = (
+            np.diff(np.concatenate([[0], np.cumsum(each)])[firsts]) for each in record_costs(walks)
+        )
+        side = (sum(map(len, body)) - len(payload)) * np.diff(firsts) / firsts[-1]
+        extents = extents._replace(costs=shares * len(payload) + side)
+        return WalkedBlock(body, extents, new_bases, walks.text_end, block.bases - others, len(payload))
+
+
+def _ignore(_amount: float) -> None:
+    pass

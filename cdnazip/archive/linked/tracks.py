@@ -1,0 +1,57 @@
+"""How content is best stored, judged from its first bytes. A wrong guess costs bytes, never data."""
+
+import re
+from enum import IntEnum
+
+import numpy as np
+
+from cdnazip.archive.streams.splitting import Splitter
+from cdnazip.kernels.tapes import blank_tape
+
+HEAD_BYTES = 1 << 14
+
+_BEFORE_LETTERS = re.compile(rb"(?:\xef\xbb\xbf)?(?:[>;\r\n][^\n]*\n|\n)*")
+_TEXT_LINES = re.compile(rb"\n[>;][^\n]*")
+_PLAIN_LETTERS = b"ACGTUNacgtun\r\n"
+_LETTERS_PER_RUN = 100  # with fewer, as in an alignment, runs are better predicted by column
+
+
+class Track(IntEnum):
+    """A collection keeps the members of each track together, in this order."""
+
+    ASSEMBLIES = 0  # FASTA or bare sequence, as walks
+    READS = 1
+    OTHER_DNA = 2  # alignments, GenBank and EMBL
+    OTHER = 3
+
+
+def choose_track(head: bytes) -> Track:
+    """`head` is the first HEAD_BYTES, or all of a shorter file."""
+    start = _BEFORE_LETTERS.match(head)
+    lines = head[start.end() if start else 0 :]
+    if b">" in lines or b";" in lines:
+        lines = _TEXT_LINES.sub(b"", lines)
+    if lines and not lines.translate(None, _PLAIN_LETTERS):
+        return Track.ASSEMBLIES
+    letters = np.frombuffer(lines.translate(None, b"\r\n"), np.uint8)
+    is_other = ~np.isin(letters, list(_PLAIN_LETTERS))
+    is_other[1:] &= letters[1:] != letters[:-1]
+    if (
+        len(letters)
+        and lines[:1] != b"@"
+        and _LETTERS_PER_RUN * np.count_nonzero(is_other) <= len(letters)
+        and b"\0" not in lines
+    ):
+        return Track.ASSEMBLIES
+    content = blank_tape(len(head))
+    content[: len(head)] = np.frombuffer(head, np.uint8)
+    split = Splitter().split(content)
+    if head.startswith((b"LOCUS ", b"ID   ")):  # its bases come after the annotation
+        return Track.OTHER_DNA
+    return (
+        Track.OTHER
+        if not (split.worthwhile and len(split.bases))
+        else Track.READS
+        if len(split.spans) or lines[:1] == b"@"
+        else Track.OTHER_DNA
+    )

@@ -1,0 +1,21 @@
+"""How much content goes into a block."""
+
+from cdnazip.archive.container import MAX_BLOCK_BYTES
+from cdnazip.errors import InputError
+from cdnazip.levels import recipe_id
+
+DEFAULT_BLOCK_BYTES = 1_000_000_000
+MIN_BLOCK_BYTES = 16
+# About two thirds of a second of decoding on two threads, so that a region across two blocks is quick too.
+SEEKABLE_BLOCK_BYTES = {"fast": 32_000_000, "default": 12_000_000, "best": 1_000_000, "exact": 30_000}
+
+
+def choose_block_size(level: str, block_size: int | None, seekable: bool) -> int:
+    recipe_id(level)
+    if block_size is None:
+        return SEEKABLE_BLOCK_BYTES[level] if seekable else DEFAULT_BLOCK_BYTES
+    if seekable:
+        raise InputError("seekable chooses a block size, so give only one of the two")
+    if not MIN_BLOCK_BYTES <= block_size <= MAX_BLOCK_BYTES:
+        raise InputError(f"the block size must be from {MIN_BLOCK_BYTES} to {MAX_BLOCK_BYTES:,} bytes")
+    return block_size
