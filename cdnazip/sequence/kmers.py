@@ -33,6 +33,8 @@ _SAMPLING_FACTOR, _HASH_FACTOR = 0x2545F4914F6CDD1D, 0x1E3779B97F4A7C15
 _BUCKET = 8
 _CHECK_SHIFT = 37
 _MOST_COPIES = 3
+_ROOMY = 1 << 22  # entries up to which a table that has to grow grows further, so as to do it less often
+_SWEEP = 64  # places that are sampled before any is indexed, which spares mispredicted branches
 _QUEUE = 32  # entries whose buckets are on their way from memory
 
 
@@ -51,9 +53,10 @@ class KmerIndex:
     def reserve(self, count: int) -> None:
         """Room for `count` more bases of text. If the table must grow, all the text is indexed afresh."""
         bases = len(self._text) + count
-        sparsity = self._densest + sum(bases >> bits > 0 for bits in (25, 27, 29, 32, 33, 34))
-        size = 1 << max(((bases >> sparsity) * 4 // 3).bit_length(), 10)
-        if size > len(self.table.entries):
+        if (bases >> self.table.sparsity) * 4 // 3 >= len(self.table.entries):
+            sparsity = self._densest + sum(bases >> bits > 0 for bits in (25, 27, 29, 32, 33, 34))
+            size = 1 << max(((bases >> sparsity) * 4 // 3).bit_length(), 10)
+            size *= 2 if 0 < len(self.table.entries) < size <= _ROOMY else 1
             self.table = Table(np.empty(0, np.uint64), sparsity)  # frees the old one first
             self.table = Table(aligned_zeros(size, np.uint64), sparsity)
             self.add(MARGIN, self._text.end)
@@ -105,10 +108,13 @@ def hit_place(table: Table, bucket: int, key: int, slot: int) -> int:
 @kernel
 def add_kmers(table: Table, words: Array, start: int, stop: int, queue: Array) -> None:
     count = i64(0)
-    for group in range(start, stop - K + 1, GROUP):
-        chosen = sampled(words, group, table.sparsity) & (1 << min(stop - K + 1 - group, GROUP)) - 1
+    for first in range(start, stop - K + 1, _SWEEP):
+        chosen, places = i64(0), min(stop - K + 1 - first, _SWEEP)
+        for offset in range(0, places, GROUP):
+            chosen |= sampled(words, first + offset, table.sparsity) << offset
+        chosen &= i64(~u64(0) >> u64(_SWEEP - places))
         while chosen:
-            place, chosen = group + trailing_zeros(chosen), chosen & chosen - 1
+            place, chosen = first + trailing_zeros(chosen), chosen & chosen - 1
             bucket, key = key_at(table, words, place)
             prefetch(table.entries, bucket)
             row = u64(count & _QUEUE - 1)

@@ -7,11 +7,28 @@ A *place* is a signed number that rises as one reads. Place `p` is before base `
 import numpy as np
 
 from cdnazip.kernels.jit import kernel
-from cdnazip.kernels.simd import Array, element, i64, lane, load, reinterpret, trailing_zeros, u64
+from cdnazip.kernels.simd import (
+    Array,
+    Vector,
+    element,
+    i64,
+    lane,
+    load,
+    mask_bits,
+    permutation,
+    popcount,
+    reinterpret,
+    trailing_zeros,
+    u8,
+    u64,
+)
 from cdnazip.sequence.alphabet import Bases
 
 WORD = 32  # bases
 MARGIN = 2 * WORD  # the place of the first base. As many spare bases follow the last, so reads may overshoot.
+LINE = 8 * WORD  # the bases of one vector
+_LOW_BITS = 0x5555555555555555
+_backwards = permutation(range(LINE // 4 - 1, -1, -1))
 
 
 class PackedText:
@@ -83,6 +100,44 @@ def agreement(first: Array, first_place: int, second: Array, second_place: int, 
             return min(same + (i64(trailing_zeros(difference)) >> 1), most)
         same += WORD
     return max(most, 0)
+
+
+@kernel
+def _line_at(words: Array, place: int) -> Vector:
+    """The next eight words, all of which lie in the text."""
+    first = place if place > 0 else -place - LINE
+    shift = u64(2 * (first & WORD - 1))
+    line = load(words, first >> 5, 8) >> shift | load(words, (first >> 5) + 1, 8) << 1 << u64(63) - shift
+    if place > 0:
+        return line
+    line = line >> 2 & 0x3333333333333333 | (line & 0x3333333333333333) << 2
+    fours = reinterpret(line >> 4 & 0x0F0F0F0F0F0F0F0F | (line & 0x0F0F0F0F0F0F0F0F) << 4, u8)
+    return reinterpret(_backwards(fours, fours) ^ 255, u64)
+
+
+@kernel
+def long_agreement(first: Array, first_place: int, second: Array, second_place: int, most: int) -> int:
+    """`agreement`, but quicker where it is often hundreds of bases."""
+    same = i64(0)
+    while same + LINE <= most:
+        difference = _line_at(first, first_place + same) ^ _line_at(second, second_place + same)
+        differing = mask_bits(difference != 0)
+        if differing:
+            word = trailing_zeros(differing)
+            return same + WORD * word + (i64(trailing_zeros(lane(difference, word))) >> 1)
+        same += LINE
+    return same + agreement(first, first_place + same, second, second_place + same, most - same)
+
+
+@kernel
+def mismatches(first: Array, first_place: int, second: Array, second_place: int, count: int) -> int:
+    """The Hamming distance over the next `count` bases."""
+    distance = i64(0)
+    for done in range(0, count, WORD):
+        difference = word_at(first, first_place + done) ^ word_at(second, second_place + done)
+        differing = (difference | difference >> u64(1)) & u64(_LOW_BITS)
+        distance += i64(popcount(differing << u64(2 * max(done + WORD - count, 0))))
+    return distance
 
 
 @kernel

@@ -3,76 +3,35 @@
 from cdnazip.engines.walks.order import LARGEST_BATCH, sort_by
 from cdnazip.engines.walks.search.query import Query
 from cdnazip.engines.walks.search.records import (
+    DEPTH,
     FIRST_RUN,
+    IS_STRANGER,
     JOINED,
     RUN_COUNT,
     START,
     TARGET,
     TURNED,
-    Finder,
     walk_record,
 )
-from cdnazip.engines.walks.search.rejoin import is_seed
-from cdnazip.engines.walks.search.trail import SAMPLE_TEXT, STEPS, TEXT_END
+from cdnazip.engines.walks.search.rejoin import Finder
+from cdnazip.engines.walks.search.survey import (
+    Survey,
+    covers_again,
+    is_among_strangers,
+    note_record,
+    open_sample,
+    probe,
+)
+from cdnazip.engines.walks.search.trail import STEPS, TEXT_END
 from cdnazip.engines.walks.walk import BATCH_SIZE, IS_TURNED, LENGTH, NEW_TEXT, OPENS_SAMPLE, ORDER, STEPS_END
 from cdnazip.kernels.jit import kernel
-from cdnazip.kernels.simd import Array, i64, trailing_zeros, u64
-from cdnazip.sequence.kmers import GROUP, K, hit_place, hits, key_at, sampled
-
-# After those of `trail.py`: the number of this sample, and its letters so far.
-_SAMPLE, _SAMPLE_LETTERS = 3, 4
-STATE_SIZE = 5
-
-_PROBE_SPACING, _FEWEST_PROBES = 1 << 11, 8
-_CELL_BITS = 12  # a sample covers the text in cells of so many bits of place
-MOST_PROBES = 1 << 14
+from cdnazip.kernels.simd import Array, i64
 
 
 @kernel
-def _probe(finder: Finder, start: int, stop: int) -> int:
-    """Fill the probes with places of the text where a record is found. Returns their number."""
-    trail, index, count = finder.trail, finder.kmers, 0
-    spots = min(max((stop - start) // _PROBE_SPACING, _FEWEST_PROBES), MOST_PROBES)
-    reach = min(8 << index.sparsity, stop - start)
-    for spot in range(spots):
-        first = start + max(stop - start - K - reach // 4, 0) * spot // (spots - 1)
-        for group in range(first, min(first + reach, stop - K + 1), GROUP):
-            chosen = sampled(trail.query, group, index.sparsity)
-            if chosen:
-                at = group + trailing_zeros(chosen)
-                bucket, key = key_at(index, trail.query, at)
-                slots = hits(index, bucket, key)
-                place = hit_place(index, bucket, key, trailing_zeros(slots)) if slots else 0
-                if place and is_seed(trail, at, place):
-                    finder.probes[count], count = place, count + 1
-                break
-    return count if 4 * count >= spots else 0
-
-
-@kernel
-def _cell(cells: Array, place: int) -> int:
-    return u64(abs(place) >> _CELL_BITS & len(cells) - 1)
-
-
-@kernel
-def _covers_again(state: Array, cells: Array, probes: Array, length: int) -> bool:
-    """Whether a sizeable record lies where this sample has been already, and so belongs to another."""
-    covered, count = 0, len(probes)
-    for place in probes:
-        covered += cells[_cell(cells, place)] == state[_SAMPLE] or abs(place) > state[SAMPLE_TEXT]
-    return count > 0 and 10 * covered >= 9 * count and length >= min(state[_SAMPLE_LETTERS] // 50, 30_000)
-
-
-@kernel
-def _plan_record(
-    finder: Finder, query: Query, record: int, plan: Array, count: int, next_run: int, cells: Array
-) -> int:
-    """From its `count` probes. Returns the number of the first run after it."""
-    state, reverse = finder.trail.state, 0
-    state[_SAMPLE_LETTERS] += query.bounds[record + 1] - query.bounds[record]
-    for place in finder.probes[:count]:
-        cells[_cell(cells, place)], reverse = state[_SAMPLE], reverse + (place < 0)
-    plan[TURNED], plan[FIRST_RUN], plan[JOINED] = 2 * reverse > count, next_run, 0
+def _plan_runs(query: Query, record: int, plan: Array, next_run: int) -> int:
+    """Returns the number of the first run after the record."""
+    plan[FIRST_RUN] = next_run
     while next_run < len(query.runs) and query.runs[next_run, 0] < query.bounds[record + 1]:
         next_run += 1
     plan[RUN_COUNT] = next_run - plan[FIRST_RUN]
@@ -81,7 +40,7 @@ def _plan_record(
 
 @kernel
 def find_walks(
-    finder: Finder, query: Query, records: Array, plans: Array, queue: Array, cells: Array
+    finder: Finder, survey: Survey, query: Query, records: Array, plans: Array, queue: Array
 ) -> None:
     """Fill `records` and the trail's steps.
 
@@ -101,26 +60,27 @@ def find_walks(
         elif due >= 0:
             member, due = waiting[due], due + 1
         else:
-            member, count, opens = record - first, 0, True
+            member, count, length, opens, is_stranger = record - first, 0, 0, True, False
             if record < total:
-                start, stop = query.bounds[record], query.bounds[record + 1]
-                count = _probe(finder, start, stop)
-                opens = query.opens_sample[record] or _covers_again(
-                    state, cells, finder.probes[:count], stop - start
-                )
+                length = query.bounds[record + 1] - query.bounds[record]
+                count, is_stranger = probe(finder, survey, query.bounds[record], query.bounds[record + 1])
+                opens = query.opens_sample[record] != 0 or covers_again(finder.trail, survey, count, length)
             if member and (opens or member == LARGEST_BATCH):
                 sort_by(starts, waiting, waiting_count)
                 due = 0
                 continue
             if opens:
-                records[OPENS_SAMPLE, record], state[SAMPLE_TEXT] = 1, state[TEXT_END]
-                state[_SAMPLE], state[_SAMPLE_LETTERS] = state[_SAMPLE] + 1, 0
-            next_run = _plan_record(finder, query, record, plans[member], count, next_run, cells)
+                records[OPENS_SAMPLE, record] = 1
+                open_sample(finder.trail, survey)
+            plan = plans[member]
+            plan[TURNED], plan[DEPTH] = note_record(survey, count, length)
+            plan[IS_STRANGER], plan[JOINED] = is_stranger, 0
+            next_run = _plan_runs(query, record, plan, next_run)
             record, records[BATCH_SIZE, first] = record + 1, member + 1
         plan, number = plans[member], first + member
         was_planned, text_end = plan[JOINED] != 0, state[TEXT_END]
         walk_record(finder, query, number, plan)
-        is_new = not was_planned and plan[TARGET] == 0
+        is_new = not was_planned and (plan[TARGET] == 0 or is_among_strangers(survey))
         if was_planned:
             records[STEPS_END, walked], records[IS_TURNED, walked] = state[STEPS], plan[TURNED]
             records[LENGTH, walked] = query.bounds[number + 1] - query.bounds[number]

@@ -1,24 +1,42 @@
-"""The encoder's own graph and text, and the steps that it has settled on."""
+"""The encoder's own graph and text, and the steps that it has settled on.
+
+Throughout the search, `at` is a place in the query, `place` is one in the text, and costs are rough bits.
+"""
 
 from typing import NamedTuple
 
 from cdnazip.engines.walks.chains import first_node, next_node
 from cdnazip.engines.walks.graph import Graph, add_edge, insert_of, target_of
 from cdnazip.kernels.jit import kernel
-from cdnazip.kernels.simd import Array, u64
-from cdnazip.sequence.packed import MARGIN
+from cdnazip.kernels.simd import Array, i64, u64
+from cdnazip.sequence.packed import MARGIN, WORD, word_at
 
 # Trail.state: the end of the text, where it ended when this sample began, and the steps taken.
 TEXT_END, SAMPLE_TEXT, STEPS = range(3)
+
+MOST_SCANNED = 512  # half-edges that are looked at in one go, however many a site has
+_HASH_FACTOR = 0x1E3779B97F4A7C15
+
+
+class Effort(NamedTuple):
+    sparsity: int  # the index holds one 24-mer in 2**sparsity of a short text
+    context: int  # the query's next bases, in whole words, that must be the same for a habit to hold
+    branchings: int  # the paths that are extended in search of a detour
+    reach: int  # the bases past a seed over which places to rejoin are compared
+
+
+EFFORTS = {"fast": Effort(5, 32, 6, 300), "default": Effort(4, 32, 10, 700), "best": Effort(3, 128, 12, 2000)}
 
 
 class Trail(NamedTuple):
     graph: Graph
     uses: Array  # uint8 [edge], up to 255
+    habits: Array  # int32 [hash of a place and the query's next bases]: the half-edge last taken from there
     text: Array  # packed words
     query: Array  # packed words
     steps: Array  # int32
     state: Array  # int64
+    effort: Effort
 
 
 @kernel
@@ -34,6 +52,15 @@ def shifted(trail: Trail, place: int, offset: int) -> int:
 
 
 @kernel
+def habit_slot(trail: Trail, at: int, place: int, length: int) -> int:
+    """For the query's next `length` bases, in whole words. A slot's content is only a guess."""
+    mixed = u64(place) * u64(_HASH_FACTOR)
+    for ahead in range(at, at + length, WORD):
+        mixed = (mixed ^ mixed >> u64(32) ^ word_at(trail.query, ahead)) * u64(_HASH_FACTOR)
+    return i64(mixed >> u64(36)) & len(trail.habits) - 1
+
+
+@kernel
 def take_half(trail: Trail, half: int) -> None:
     trail.steps[u64(trail.state[STEPS])] = half
     trail.state[STEPS] += 1
@@ -41,10 +68,14 @@ def take_half(trail: Trail, half: int) -> None:
 
 
 @kernel
-def take_edge(trail: Trail, source: int, target: int, insert: int) -> None:
-    """Adding it, if it is new."""
+def edge_between(trail: Trail, source: int, target: int, insert: int) -> int:
+    """Its half-edge, which is added if it is new."""
     graph = trail.graph
     half = first_node(graph.sites, source, source)
-    while half and (target_of(graph, half) != target or insert_of(graph, half) != insert):
+    for _ in range(MOST_SCANNED):
+        if not half:
+            break
+        if target_of(graph, half) == target and insert_of(graph, half) == insert:
+            return half
         half = next_node(graph.sites, half, source)
-    take_half(trail, half if half else add_edge(graph, source, target, insert))
+    return add_edge(graph, source, target, insert)

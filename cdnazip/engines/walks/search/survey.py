@@ -1,0 +1,126 @@
+"""What a few probes tell of a record: its strand, its sample, and whether it is worth a search."""
+
+from typing import NamedTuple
+
+from cdnazip.engines.walks.search.rejoin import Finder, is_seed
+from cdnazip.engines.walks.search.trail import SAMPLE_TEXT, TEXT_END, Trail, room
+from cdnazip.kernels.jit import kernel
+from cdnazip.kernels.simd import Array, i64, prefetch, trailing_zeros, u64
+from cdnazip.sequence.kmers import GROUP, K, hit_place, hits, key_at, sampled
+from cdnazip.sequence.packed import mismatches
+
+# Survey.state: the number of this sample, its letters so far, and how many of the last _RECENT letters or so
+# were in short records with a close copy or in long ones.
+_SAMPLE, _SAMPLE_LETTERS, _FAMILIAR = range(3)
+_RECENT = 1 << 15
+
+_SPACING, _FEWEST_PROBES, MOST_PROBES = 1 << 13, 8, 1 << 12
+_CELL_BITS, CELLS = 12, 1 << 22
+_SHORT = 4000  # letters
+_WINDOW, _CLOSE = 256, 64  # of so many bases around a probe, one in so many may differ in a close copy
+_SIZEABLE = 30_000  # letters, or else this share of the sample's:
+_SIZEABLE_ONE_IN = 50
+
+
+class Survey(NamedTuple):
+    probes: Array  # int64 [MOST_PROBES]: places of the query, and then of the text
+    cells: Array  # int32 [CELLS, (the last sample that covered this stretch of the text, how many have)]
+    state: Array  # int64
+
+
+@kernel
+def _is_close(trail: Trail, at: int, place: int, start: int, stop: int) -> bool:
+    length = min(stop - start, _WINDOW)
+    back = at - max(min(at - length // 2, stop - length), start)
+    if back > room(trail, -place) or length - back > room(trail, place):
+        return False
+    return mismatches(trail.query, at - back, trail.text, place - back, length) * _CLOSE <= length
+
+
+@kernel
+def _place_probes(finder: Finder, probes: Array, start: int, stop: int) -> int:
+    """At sampled places of the query, evenly spread. Returns their number."""
+    query, index, count = finder.trail.query, finder.kmers, 0
+    spots = min(max((stop - start) // _SPACING, _FEWEST_PROBES), MOST_PROBES)
+    stride, reach = (stop - K - start) // spots + 1, GROUP << index.sparsity
+    for first in range(start + stride // 2, stop - K + 1, max(stride, GROUP)):
+        prefetch(query, first + 2 * stride >> 5)
+        for group in range(first, min(first + reach, stop - K + 1), GROUP):
+            chosen = sampled(query, group, index.sparsity) & (1 << min(stop - K + 1 - group, GROUP)) - 1
+            if chosen:
+                at = probes[count] = group + trailing_zeros(chosen)
+                prefetch(index.entries, key_at(index, query, at)[0])
+                count += 1
+                break
+    return count
+
+
+@kernel
+def probe(finder: Finder, survey: Survey, start: int, stop: int) -> tuple[int, bool]:
+    """Fill the probes with places of the text where a record is found, and return their number.
+
+    Also whether it is a *stranger*: a short record with no close copy, among many such. Those are diverged
+    genes, which the seeded model codes in fewer bits and less time than a search would.
+    """
+    trail, index, state, is_short = finder.trail, finder.kmers, survey.state, stop - start < _SHORT
+    placed = _place_probes(finder, survey.probes, start, stop)
+    count = close = i64(0)
+    for at in survey.probes[:placed]:
+        bucket, key = key_at(index, trail.query, at)
+        slots, found = hits(index, bucket, key), i64(0)
+        while slots:
+            place, slots = hit_place(index, bucket, key, trailing_zeros(slots)), slots & slots - 1
+            if is_seed(trail, at, place, K):
+                found = found if found else place
+                if not is_short or _is_close(trail, at, place, start, stop):
+                    close += 1
+                    break
+        survey.probes[count], count = found, count + (found != 0)
+    is_familiar = not is_short or 2 * close > placed
+    state[_FAMILIAR] += (_RECENT * is_familiar - state[_FAMILIAR]) * min(stop - start, _RECENT) // _RECENT
+    is_stranger = not is_familiar and 2 * state[_FAMILIAR] < _RECENT
+    return count if 4 * count >= placed and not is_stranger else 0, is_stranger
+
+
+@kernel
+def is_among_strangers(survey: Survey) -> bool:
+    return 2 * survey.state[_FAMILIAR] < _RECENT
+
+
+@kernel
+def _cell(place: int) -> int:
+    return u64(abs(place) >> _CELL_BITS & CELLS - 1)
+
+
+@kernel
+def covers_again(trail: Trail, survey: Survey, count: int, length: int) -> bool:
+    """Whether a sizeable record lies where this sample has been already, and so belongs to another."""
+    covered, state = 0, survey.state
+    for place in survey.probes[:count]:
+        covered += survey.cells[_cell(place), 0] == state[_SAMPLE] or abs(place) > trail.state[SAMPLE_TEXT]
+    is_sizeable = length >= min(state[_SAMPLE_LETTERS] // _SIZEABLE_ONE_IN, _SIZEABLE)
+    return count > 0 and 10 * covered >= 9 * count and is_sizeable
+
+
+@kernel
+def open_sample(trail: Trail, survey: Survey) -> None:
+    trail.state[SAMPLE_TEXT] = trail.state[TEXT_END]
+    survey.state[_SAMPLE], survey.state[_SAMPLE_LETTERS] = survey.state[_SAMPLE] + 1, 0
+
+
+@kernel
+def note_record(survey: Survey, count: int, length: int) -> tuple[bool, int]:
+    """Count it in the sample.
+
+    Returns whether the text mostly has its other strand, and its *depth*: the samples that have been there.
+    """
+    survey.state[_SAMPLE_LETTERS] += length
+    reverse = last = depth = i64(0)
+    for place in survey.probes[:count]:
+        first = last if 0 < place - last < 3 * _SPACING else place
+        for between in range(place, first - 1, -(1 << _CELL_BITS)):
+            cell = survey.cells[_cell(between)]
+            cell[0], cell[1] = survey.state[_SAMPLE], cell[1] + (cell[0] != survey.state[_SAMPLE])
+        depth += survey.cells[_cell(place), 1]
+        reverse, last = reverse + (place < 0), place
+    return 2 * reverse > count, depth // max(count, 1)
