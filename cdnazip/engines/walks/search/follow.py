@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from cdnazip.engines.walks.graph import SUBSTITUTION, insert_length, source_of, target_of
 from cdnazip.engines.walks.search.detours import (
     AT,
@@ -11,6 +13,7 @@ from cdnazip.engines.walks.search.detours import (
     INSERT,
     MATCHED,
     MOST_PATHS,
+    PATH_COLUMNS,
     PLACE,
     SOURCE,
     TARGET,
@@ -22,8 +25,6 @@ from cdnazip.kernels.jit import kernel
 from cdnazip.kernels.simd import Array, element, i64, u64
 from cdnazip.sequence.packed import agreement, long_agreement
 
-PROPOSAL_COLUMNS = 4
-
 _BASE_WORTH = 0.8  # so a walk carries on through one new substitution in 14 bases
 _GREATEST_DEBT, _FORGIVEN = 160.0, 80.0  # the second at the horizon
 
@@ -33,6 +34,10 @@ class Draft(NamedTuple):
 
     paths: Array  # int64 [MOST_PATHS, PATH_COLUMNS]
     proposals: Array  # int64 [new edge, (source, target, insert, slot of its habit)]
+
+
+def new_draft(steps: int) -> Draft:
+    return Draft(np.zeros((MOST_PATHS, PATH_COLUMNS), np.int64), np.empty((steps // 2, 4), np.int64))
 
 
 @kernel

@@ -2,6 +2,9 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
+from cdnazip.engines.walks.graph import GHOST, Graph, edges_in
 from cdnazip.engines.walks.search.rejoin import Finder, is_seed
 from cdnazip.engines.walks.search.trail import SAMPLE_TEXT, TEXT_END, Trail, room
 from cdnazip.kernels.jit import kernel
@@ -14,8 +17,9 @@ from cdnazip.sequence.packed import mismatches
 _SAMPLE, _SAMPLE_LETTERS, _FAMILIAR = range(3)
 _RECENT = 1 << 15
 
-_SPACING, _FEWEST_PROBES, MOST_PROBES = 1 << 13, 8, 1 << 12
-_CELL_BITS, CELLS = 12, 1 << 22
+_SPACING, _FEWEST_PROBES, _MOST_PROBES = 1 << 13, 8, 1 << 12
+_CELL_BITS, _CELLS = 12, 1 << 22
+_HALVES_PER_SAMPLE = 16  # about so many half-edges are left in a cell by each sample
 _SHORT = 4000  # letters
 _WINDOW, _CLOSE = 256, 64  # of so many bases around a probe, one in so many may differ in a close copy
 _SIZEABLE = 30_000  # letters, or else this share of the sample's:
@@ -23,9 +27,17 @@ _SIZEABLE_ONE_IN = 50
 
 
 class Survey(NamedTuple):
-    probes: Array  # int64 [MOST_PROBES]: places of the query, and then of the text
-    cells: Array  # int32 [CELLS, (the last sample that covered this stretch of the text, how many have)]
+    probes: Array  # int64 [_MOST_PROBES]: places of the query, and then of the text
+    cells: Array  # int32 [_CELLS, (the last sample that covered this stretch of the text, how many have)]
     state: Array  # int64
+
+
+def new_survey(past: Graph) -> Survey:
+    """How many samples have covered each cell is guessed from their edges."""
+    sources, cells = np.abs(past.sites.nodes[2 : 2 * edges_in(past), 0]), np.zeros((_CELLS, 2), np.int32)
+    halves = np.bincount(sources[sources < GHOST // 2] >> _CELL_BITS & _CELLS - 1)
+    cells[: len(halves), 1] = halves // _HALVES_PER_SAMPLE
+    return Survey(np.zeros(_MOST_PROBES, np.int64), cells, np.zeros(3, np.int64))
 
 
 @kernel
@@ -41,7 +53,7 @@ def _is_close(trail: Trail, at: int, place: int, start: int, stop: int) -> bool:
 def _place_probes(finder: Finder, probes: Array, start: int, stop: int) -> int:
     """At sampled places of the query, evenly spread. Returns their number."""
     query, index, count = finder.trail.query, finder.kmers, 0
-    spots = min(max((stop - start) // _SPACING, _FEWEST_PROBES), MOST_PROBES)
+    spots = min(max((stop - start) // _SPACING, _FEWEST_PROBES), _MOST_PROBES)
     stride, reach = (stop - K - start) // spots + 1, GROUP << index.sparsity
     for first in range(start + stride // 2, stop - K + 1, max(stride, GROUP)):
         prefetch(query, first + 2 * stride >> 5)
@@ -89,7 +101,7 @@ def is_among_strangers(survey: Survey) -> bool:
 
 @kernel
 def _cell(place: int) -> int:
-    return u64(abs(place) >> _CELL_BITS & CELLS - 1)
+    return u64(abs(place) >> _CELL_BITS & _CELLS - 1)
 
 
 @kernel
