@@ -1,0 +1,178 @@
+"""Version 2 archives: a shared past, appending, references and damage."""
+
+import io
+
+import pytest
+
+import cdnazip
+from cdnazip.archive import container, writer
+from cdnazip.archive.container import Cursor, read_header
+from cdnazip.archive.contents import Contents
+from cdnazip.archive.linked import assemblies, text
+from cdnazip.archive.linked import writer as linked_writer
+from cdnazip.archive.linked.frames import FrameWriter, Kind, read_frames
+from cdnazip.errors import ArchiveError, InputError
+from tests.archive import samples
+from tests.archive.linked.strains import collection, drafts, family, salvaged
+
+FILES = drafts(60)
+VIRUSES = b"".join(samples.fasta(genome, b"v%d" % n) for n, genome in enumerate(family(80)))
+
+
+@pytest.fixture(scope="module")
+def archive():
+    return collection(FILES)
+
+
+def frames_of(archive):
+    cursor = Cursor(archive)
+    header = read_header(cursor)
+    return header, list(read_frames(cursor, 0))
+
+
+def rebuilt(header, frames):
+    sink = io.BytesIO()
+    out = FrameWriter(sink, header)
+    for frame in frames:
+        out.write(frame.kind, [frame.body])
+    return sink.getvalue()
+
+
+def test_a_family_costs_little_more_than_one_of_it(archive):
+    whole, members, errors = salvaged(archive)
+    assert (list(whole.values()), errors) == (FILES, [])
+    assert members[59] == ("059.fa", 0o100644, 10**18 + 59)
+    assert len(archive) < 2.2 * len(cdnazip.compress(FILES[0], level="fast"))
+    assert sum(cdnazip.info(archive).streams.values()) == len(archive)
+    assert cdnazip.info(archive).bases == sum(each.count(base) for each in FILES for base in b"ACGT")
+
+
+def test_the_bytes_do_not_depend_on_the_threads(archive):
+    assert collection(FILES, threads=1) == collection(FILES, threads=2) == archive
+
+
+def test_members_of_every_track_and_size_come_back(monkeypatch):
+    monkeypatch.setattr(linked_writer, "MOST_BYTES", 7000)
+    protein_midway = samples.fasta(samples.DNA[:17_000]) + samples.PROTEIN * 3 + FILES[1]
+    files = [FILES[0], samples.LAMBDA, protein_midway, FILES[2].lower(), samples.HUMHBB_GENBANK, b"", b"\0"]
+    stored = collection(files)
+    assert list(salvaged(stored)[0].values()) == files
+    kinds = [frame.kind for frame in frames_of(stored)[1]]
+    assert Kind.WALKS in kinds[kinds.index(Kind.PLAIN) :]
+
+
+def test_appending_costs_about_what_packing_at_once_does(archive):
+    grown = collection(FILES[40:], onto=collection(FILES[30:40], onto=collection(FILES[:30])))
+    assert list(salvaged(grown)[0].values()) == FILES
+    assert len(grown) < len(archive) + 600
+
+
+def test_a_seekable_member_needs_only_its_own_part_of_the_text(monkeypatch):
+    monkeypatch.setitem(linked_writer.SEEKABLE_BLOCK_BYTES, "fast", 100_000)
+    files = [samples.fasta(samples.drawn_from(b"ACGT", 300_000, str(n))) for n in range(3)]
+    *_, last = Contents(io.BytesIO(collection(files, seekable=True)))
+    decoded, decode = [], text.TextStore._decode
+    monkeypatch.setattr(
+        text.TextStore, "_decode", lambda *call: (decoded.append(call[2].bases), decode(*call))
+    )
+    assert last.decode(1, lambda amount: None)[: last.size].tobytes() == files[-1]
+    assert sum(decoded) == 300_000
+
+
+def test_compress_walks_only_where_it_pays():
+    stored = cdnazip.compress(VIRUSES, level="fast")
+    assert stored[4] == 2 and cdnazip.decompress(stored) == VIRUSES
+    assert len(stored) < 0.8 * len(cdnazip.compress(VIRUSES, level="fast", block_size=10**9))
+    assert cdnazip.compress(samples.fasta(samples.drawn_from(b"ACGT", 1_100_000)), level="fast")[4] == 1
+    assert cdnazip.decompress(stored + cdnazip.compress(b"more") + stored) == VIRUSES + b"more" + VIRUSES
+    assert cdnazip.info(stored, records=True).records[79] == ("v79", len(family(80)[79]))
+    assert cdnazip.extract(stored, "v70:101-140")[0].sequence == family(80)[70][100:140].decode()
+    with pytest.raises(ArchiveError, match="max-size"):
+        cdnazip.decompress(stored, max_size=len(VIRUSES) - 1)
+
+
+@pytest.mark.parametrize("early", [1 << 26, 1_500_000], ids=["at a block", "early"])
+def test_compress_turns_to_walks_midway(monkeypatch, early):
+    monkeypatch.setitem(linked_writer.SEEKABLE_BLOCK_BYTES, "fast", 1_600_000)
+    monkeypatch.setattr(writer, "_EARLY_BYTES", early)
+    monkeypatch.setattr(writer, "_GAUGED_BYTES", 1_400_000)
+    unique = samples.fasta(samples.drawn_from(b"ACGT", 1_600_000)) * (early > 1_500_000)
+    content, sink = unique + VIRUSES * 3, io.BytesIO()
+    with cdnazip.open(sink, "wb", level="fast", seekable=True) as file:
+        for at in range(0, len(content), 99_999):
+            file.write(content[at : at + 99_999])
+    contents = Contents(io.BytesIO(sink.getvalue()))
+    list(contents)
+    assert [header.version for header in contents.headers] == ([1, 2] if unique else [2])
+    assert cdnazip.decompress(sink.getvalue()) == content
+
+
+@pytest.mark.parametrize("longest_primer", [10**9, 1000], ids=["short", "long"])
+def test_a_reference_is_text_that_is_there_already(monkeypatch, longest_primer):
+    monkeypatch.setattr(container, "_LONGEST_PRIMER", longest_primer)
+    genome = samples.drawn_from(b"ACGT", 600_001)
+    strain = samples.fasta(samples.replaced(genome, 100, b"ACGT") + samples.LAMBDA[:200])
+    stored = cdnazip.compress(strain, level="fast", reference=genome)
+    assert stored[4] == 2 and len(stored) < 450
+    for reference in (genome, [genome[:1000], genome[1000:]], genome + b"TTTT" * 50):
+        assert cdnazip.decompress(stored, reference=reference) == strain
+    for reference in (None, genome[:-1], b"A" + genome):
+        with pytest.raises(ArchiveError, match="needs the reference"):
+            cdnazip.decompress(stored, reference=reference)
+    with pytest.raises(InputError, match="same bases"):
+        cdnazip.compress(samples.fasta(genome), level="fast", reference=genome)
+    for other in (b"", samples.noise(50_000), samples.HUMHBB_GENBANK):
+        assert (
+            cdnazip.decompress(cdnazip.compress(other, level="fast", reference=genome), reference=genome)
+            == other
+        )
+
+
+def test_every_truncation_and_changed_byte_is_reported():
+    small = collection([*drafts(3, ancestor=samples.LAMBDA[:900]), b"notes"])
+    for at in range(len(small)):
+        for wrong in (small[:at], small[:at] + bytes([small[at] ^ 1 << at % 8]) + small[at + 1 :]):
+            with pytest.raises(ArchiveError):
+                cdnazip.info(wrong)
+
+
+def test_frames_cannot_change_places(archive):
+    frames = frames_of(archive)[1]
+    first, second, end = (frame.offset for frame in frames[-3:])
+    with pytest.raises(ArchiveError):
+        cdnazip.info(archive[:first] + archive[second:end] + archive[first:second] + archive[end:])
+
+
+@pytest.mark.parametrize("where", [0, 2, 20], ids=["marker", "size", "body"])
+def test_damage_costs_only_what_depends_on_it(where):
+    files = [*FILES, b"notes that need no bases"]
+    stored = collection(files)
+    saved = {}
+    for frame in frames_of(stored)[1][:-1]:
+        wrong = bytearray(stored)
+        wrong[frame.offset + where] ^= 0x55
+        whole, members, errors = salvaged(wrong)
+        assert errors and all(content == files[number] for number, content in whole.items())
+        assert len(members) == (0 if frame.kind == Kind.MEMBERS else 61)
+        saved.setdefault(frame.kind, []).append(len(whole))
+    assert (saved[Kind.MEMBERS], saved[Kind.TEXT], saved[Kind.PLAIN]) == ([61], [1], [60])
+    assert saved[Kind.WALKS] == sorted(set(saved[Kind.WALKS])) and saved[Kind.WALKS][-1] > 40
+
+
+def test_wrong_frames_with_right_checksums_decode_to_some_error():
+    files = drafts(4, ancestor=samples.LAMBDA[:900])
+    header, frames = frames_of(collection(files))
+    for number, frame in enumerate(frames):
+        for at, byte in enumerate(samples.noise(len(frame.body))):
+            body = frame.body[:at] + bytes([byte]) + frame.body[at + 1 :]
+            wrong = rebuilt(header, [*frames[:number], frame._replace(body=body), *frames[number + 1 :]])
+            try:
+                assert cdnazip.decompress(wrong, threads=1, max_size=10_000) == b"".join(files)
+            except ArchiveError as error:
+                assert "archive" in str(error)
+
+
+def test_a_failure_on_another_thread_reaches_the_caller(monkeypatch):
+    monkeypatch.setattr(assemblies.WalkFinder, "find", lambda *_: bytearray(1 << 60))
+    with pytest.raises(MemoryError):
+        collection(FILES, threads=2)
