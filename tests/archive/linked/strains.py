@@ -1,6 +1,7 @@
 """Families of related genomes, and version 2 archives of them. They depend on the corpus and SHAKE alone."""
 
 import io
+from itertools import pairwise
 
 from cdnazip.archive.contents import Contents
 from cdnazip.archive.linked.members import Member
@@ -28,7 +29,7 @@ def family(count, ancestor=samples.LAMBDA[:20_000]):
 def draft(genome, seed):
     """In contigs on either strand, the longest first, one with a gap."""
     cuts = sorted({0, len(genome), *samples.numbers(3, len(genome), f"cuts{seed}")})
-    contigs = sorted((genome[a:b] for a, b in zip(cuts, cuts[1:], strict=False)), key=len, reverse=True)
+    contigs = sorted((genome[a:b] for a, b in pairwise(cuts)), key=len, reverse=True)
     contigs[1::2] = [each.translate(_COMPLEMENT)[::-1] for each in contigs[1::2]]
     contigs[0] = contigs[0][:500] + b"N" * 40 + contigs[0][530:]
     return b"".join(samples.fasta(each, b"s%d.%d" % (seed, n)) for n, each in enumerate(contigs))
