@@ -1,7 +1,7 @@
 """Collections beside MBGC and AGC, in one run: `python -m bench.collections FOLDER_OR_FILE...`.
 
-Each folder holds the FASTA files of one collection. A peer that is not on PATH is left out. Every tool has two
-threads, and its time is the quickest of three whole processes.
+Each folder holds the FASTA files of one collection. A peer that is not on PATH is left out. Every tool has
+two threads, and its time is the quickest of three whole processes.
 """
 
 import filecmp

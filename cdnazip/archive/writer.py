@@ -28,9 +28,7 @@ if TYPE_CHECKING:
 # Once so much has come, the start of it is gauged, which spares a collection the memory of a whole block.
 _EARLY_BYTES, _GAUGED_BYTES = 1 << 26, 1 << 24
 # Walks are used from so many bases on, reference included, if at least this share of them repeats.
-_FEWEST_BASES, _LEAST_REPEATED = 1_000_000, 0.75
-# The seeded model is slow to read a reference longer than this, and then a smaller share will do.
-_LONG_REFERENCE, _LEAST_REPEATED_OF_LONG = 100_000_000, 0.4
+_FEWEST_BASES, _LEAST_REPEATED = 1_000_000, 0.45
 
 
 class ArchiveWriter:
@@ -133,8 +131,7 @@ class ArchiveWriter:
         return gauge
 
     def _walks_pay(self, split: Split, gauge: RepeatGauge) -> bool:
-        least = _LEAST_REPEATED_OF_LONG if self._given > _LONG_REFERENCE else _LEAST_REPEATED
-        return split.worthwhile and gauge.repeated_share(split.bases) >= least
+        return split.worthwhile and gauge.repeated_share(split.bases) >= _LEAST_REPEATED
 
     def _queue(self, content: Array) -> None:
         size = len(content) - SLACK
