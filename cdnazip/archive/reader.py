@@ -18,6 +18,8 @@ from cdnazip.progress import Progress
 
 Outcome = tuple[Piece, memoryview | ArchiveError]  # its content, or why there is none
 
+_MOST_SHARING = 4  # threads for pieces that share a past, which only one at a time can add to
+
 
 class ArchiveReader:
     """Yields content only once it has passed its checksum. `progress` is told of bytes of archive.
@@ -72,16 +74,25 @@ def decode_pieces(pieces: Iterable[Piece], threads: int, progress: Progress) -> 
         except ArchiveError as error:
             return piece, error
 
-    for are_small, group in groupby(wanted(), lambda piece: piece.footprint <= SMALL_BYTES):
-        first = list(islice(group, 2 if are_small and threads > 1 else 0))
+    def side_by_side(piece: Piece) -> int:
+        return (
+            min(threads, _MOST_SHARING)
+            if not piece.footprint
+            else threads
+            if piece.footprint <= SMALL_BYTES
+            else 1
+        )
+
+    for workers, group in groupby(wanted(), side_by_side):
+        first = list(islice(group, 2 if workers > 1 else 0))
+        all_of_them = chain(first, group)  # noqa: B031 (it goes on where the slice stopped)
         if len(first) < 2:
-            yield from (decode(piece, threads) for piece in chain(first, group))
+            yield from (decode(piece, threads) for piece in all_of_them)
             continue
-        with LocalExecutor(threads) as executor:
+        with LocalExecutor(workers) as executor:
             # A piece with no model of its own may have to decode the text for all, on every thread.
             yield from executor.map(
-                lambda piece: decode(piece, 1 if piece.footprint else threads),
-                chain(first, group),  # noqa: B031
+                lambda piece: decode(piece, 1 if piece.footprint else threads), all_of_them
             )
     if failures:
         raise failures[0]

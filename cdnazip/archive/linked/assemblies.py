@@ -8,23 +8,23 @@ from typing import Any, NamedTuple
 import numpy as np
 import xxhash
 
-from cdnazip.archive.container import Block, Part, Stream, block_bytes, number_bytes
+from cdnazip.archive.blocks import Coding, Unpacked, encode_stream
+from cdnazip.archive.container import Block, block_bytes, number_bytes
 from cdnazip.archive.linked.members import Extents
-from cdnazip.archive.streams.fasta import FastaSplitter, Records
-from cdnazip.archive.streams.packing import Effort, effort_within, pack, pack_names
+from cdnazip.archive.streams.fasta import FastaSplitter
+from cdnazip.archive.streams.splitting import NOTHING
 from cdnazip.engines.walks import Query, WalkCoder, WalkFinder, Walks, read_query, record_costs
 from cdnazip.errors import CdnazipError
 from cdnazip.executors import thread_count
 from cdnazip.kernels.simd import Array
+from cdnazip.levels import LEVEL_OF_RECIPE
+from cdnazip.progress import ignore
 from cdnazip.sequence.packed import PackedText
 
 MOST_BYTES, ENOUGH_BYTES = 32_000_000, 24_000_000  # in a block
 
 _LETTERS_PER_RUN, _FEW_RUNS = 32, 1000  # with more runs than that, a block is not worth walking
 _IN_FLIGHT = 3  # blocks
-# The time that a side stream may take, in nanoseconds: a floor, and so much for each byte of the block.
-_FLOOR_NS = 5e6
-_NS_PER_BYTE = {"fast": 0.1, "default": 0.3, "best": 100, "exact": 100}
 
 
 class WalkedBlock(NamedTuple):
@@ -34,6 +34,13 @@ class WalkedBlock(NamedTuple):
     text_end: int
     bases: int
     walk_bytes: int
+
+
+class _Split(NamedTuple):
+    number: int  # of the block, among those of walks
+    sides: Unpacked  # all but its letters
+    extents: Extents
+    firsts: Array  # as in `Records`
 
 
 class _Stage:
@@ -66,10 +73,10 @@ class _Stage:
 
 
 class AssemblyEncoder:
-    def __init__(self, text: PackedText, coder: WalkCoder, number: int, level: str, threads: int) -> None:
+    def __init__(self, text: PackedText, coder: WalkCoder, number: int, recipe: int, threads: int) -> None:
         """`coder` has coded `number` blocks so far, on this text."""
-        self._coder, self._number, self._level, self._threads = coder, number, level, threads
-        self._finder = WalkFinder(text, level, coder.graph if number else None)
+        self._coder, self._number, self._recipe, self._threads = coder, number, recipe, threads
+        self._finder = WalkFinder(text, LEVEL_OF_RECIPE[recipe], coder.graph if number else None)
         self._splitter, self._finding, self._coding = FastaSplitter(MOST_BYTES), _Stage(), _Stage()
         self._pending: deque[Future[WalkedBlock]] = deque()
 
@@ -86,15 +93,11 @@ class AssemblyEncoder:
         size, threaded = int(extents.sizes.sum()), thread_count(self._threads) > 1
         found = self._finding.submit(lambda: self._finder.find(query), threaded)
         digest = xxhash.xxh3_64_digest(content[:size].data)
-        block, number = (
-            Block(size, digest, letters, b"", self._side_parts(records, size), False),
-            self._number,
+        streams = {name: data.copy() for name, data in records.streams.items()}
+        split = _Split(
+            self._number, Unpacked(size, digest, NOTHING, streams, NOTHING, True), extents, records.firsts
         )
-        self._pending.append(
-            self._coding.submit(
-                lambda: self._code(found.result(), query, block, number, extents, records.firsts), threaded
-            )
-        )
+        self._pending.append(self._coding.submit(lambda: self._code(split, query, found.result()), threaded))
         self._number += 1
         return True
 
@@ -106,37 +109,18 @@ class AssemblyEncoder:
             self._finding.close()
             self._coding.close()
 
-    def _side_parts(self, records: Records, size: int) -> list[Part]:
-        parts = []
-        for stream, data in records.streams.items():
-            effort = effort_within(_FLOOR_NS + _NS_PER_BYTE[self._level] * size, len(data))
-            if stream == Stream.TEXT:
-                codec, stored = pack_names(
-                    data, max(effort, self._least_for_names, key=lambda e: e.value), _ignore
-                )
-            else:
-                codec, stored = pack(data, effort, _ignore)
-            parts.append(Part(stream, codec, len(data), stored))
-        return parts
-
-    @property
-    def _least_for_names(self) -> Effort:
-        return Effort.LIGHT if self._level == "fast" else Effort.MEDIUM
-
-    def _code(
-        self, walks: Walks, query: Query, block: Block, number: int, extents: Extents, firsts: Array
-    ) -> WalkedBlock:
+    def _code(self, split: _Split, query: Query, walks: Walks) -> WalkedBlock:
         shape, payload = self._coder.encode(walks)
-        others = int((query.runs[:, 1] - query.runs[:, 0]).sum())
-        numbers = b"".join(map(number_bytes, (number, others, walks.text_end, *shape)))
-        body = [*block_bytes(block._replace(payload=payload)), numbers]
         shares, new_bases = (
-            np.diff(np.concatenate([[0], np.cumsum(each)])[firsts]) for each in record_costs(walks)
+            np.diff(np.concatenate([[0], np.cumsum(each)])[split.firsts]) for each in record_costs(walks)
         )
-        side = (sum(map(len, body)) - len(payload)) * np.diff(firsts) / firsts[-1]
-        extents = extents._replace(costs=shares * len(payload) + side)
-        return WalkedBlock(body, extents, new_bases, walks.text_end, block.bases - others, len(payload))
-
-
-def _ignore(_amount: float) -> None:
-    pass
+        # The time allowed for side streams follows the number of bases that the level's model must code.
+        sides = split.sides._replace(bases=np.broadcast_to(np.uint8(0), int(new_bases.sum())))
+        coding = Coding(self._recipe, None, 1, ignore)
+        parts = [part for stream in sides.streams for part in encode_stream(sides, stream, coding, ignore)]
+        others = int((query.runs[:, 1] - query.runs[:, 0]).sum())
+        numbers = b"".join(map(number_bytes, (split.number, others, walks.text_end, *shape)))
+        body = [*block_bytes(Block(sides.size, sides.digest, walks.letters, payload, parts, False)), numbers]
+        side_costs = (sum(map(len, body)) - len(payload)) * np.diff(split.firsts) / split.firsts[-1]
+        extents = split.extents._replace(costs=shares * len(payload) + side_costs)
+        return WalkedBlock(body, extents, new_bases, walks.text_end, walks.letters - others, len(payload))

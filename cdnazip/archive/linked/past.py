@@ -19,7 +19,7 @@ from cdnazip.errors import ArchiveError
 from cdnazip.kernels.simd import Array
 from cdnazip.kernels.tapes import SLACK, blank_tape
 from cdnazip.levels import LEVEL_OF_RECIPE
-from cdnazip.progress import Progress
+from cdnazip.progress import Progress, ignore
 from cdnazip.sequence.packed import MARGIN, WORD, PackedText
 
 # With so many walks to catch up on, a text up to this long is decoded meanwhile, whether needed or not.
@@ -53,8 +53,8 @@ class Past:
 
     def caught_up(self, threads: int) -> tuple[PackedText, WalkCoder, int]:
         """The whole text, the coder after the last block, and the number of blocks: what an append needs."""
-        run_all([partial(self._walk_to, None), partial(self._load_if_short, _ignore)], threads)
-        text = self.text.load_all(threads, _ignore)
+        run_all([partial(self._walk_to, None), partial(self._load_if_short, ignore)], threads)
+        text = self.text.load_all(threads, ignore)
         if self._failure or text.end != self._end:
             raise self._failure or damaged("its text does not fit its walks")
         return text, self._coder, self._count
@@ -140,9 +140,5 @@ class WalkedPiece(Piece):
     def _spell(self, text: Array) -> Array:
         letters, content = self._past.letters_buffer(), np.empty(self.size + SLACK, np.uint8)
         ends = self._past.route_of(self).spell(text, letters)
-        join_records(letters, ends, unpack_streams(self.block, 1, _ignore), content)
+        join_records(letters, ends, unpack_streams(self.block, 1, ignore), content)
         return content
-
-
-def _ignore(_amount: float) -> None:
-    pass

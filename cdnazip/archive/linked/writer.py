@@ -147,7 +147,7 @@ class LinkedWriter:
             self._text = starting_text(self._reference)
             coder, number = WalkCoder(self._text.end, self._level), 0
         self._text_written = self._text.end
-        return AssemblyEncoder(self._text, coder, number, self._level, self._threads)
+        return AssemblyEncoder(self._text, coder, number, self._header.recipe, self._threads)
 
     def _collect_walks(self, *, all_of_them: bool) -> None:
         for block in self._assemblies.finished(all_of_them=all_of_them) if self._assemblies else ():

@@ -10,7 +10,7 @@ import numpy as np
 
 from cdnazip.archive.container import Codec, Cursor, damaged, number_bytes
 from cdnazip.kernels.simd import Array
-from cdnazip.progress import Progress
+from cdnazip.progress import Progress, ignore
 
 _FEED_BYTES = 1 << 19  # between calls, progress is shown and Ctrl-C is heard
 _LARGEST_DICTIONARY = 1 << 25
@@ -58,7 +58,7 @@ def pack(data: Array, effort: Effort, progress: Progress) -> tuple[Codec, bytes]
         if len(data) < _DEFLATE_BELOW:
             for strategy in (zlib.Z_DEFAULT_STRATEGY, zlib.Z_HUFFMAN_ONLY):
                 deflater = zlib.compressobj(6, zlib.DEFLATED, -15, 9, strategy)
-                candidates.append((Codec.DEFLATE, _feed(deflater, data, _ignore)))
+                candidates.append((Codec.DEFLATE, _feed(deflater, data, ignore)))
         if len(data) >= _LZMA_FROM:
             settings = _lzma_filter(len(data)) | {"preset": 6, "pb": 0}
             candidates.append(
@@ -82,9 +82,9 @@ def pack_names(
     strong = effort != Effort.LIGHT and share < _REGULAR_SHARE
     stored = encode_names(text, mates=mates, strong=strong, progress=progress)
     # Libraries win only by long repeats, which the quickest of them shows.
-    if 64 * len(stored) < len(text) or 2 * len(stored) < len(pack(text, Effort.LIGHT, _ignore)[1]):
+    if 64 * len(stored) < len(text) or 2 * len(stored) < len(pack(text, Effort.LIGHT, ignore)[1]):
         return Codec.NAME_MODEL, stored
-    return _smallest(pack(text, effort, _ignore), (Codec.NAME_MODEL, stored))
+    return _smallest(pack(text, effort, ignore), (Codec.NAME_MODEL, stored))
 
 
 def pack_contig_names(text: Array, effort: Effort, progress: Progress) -> tuple[Codec, bytes]:
@@ -120,7 +120,7 @@ def _pack_columns(text: Array, effort: Effort) -> tuple[Codec, bytes]:
     from cdnazip.archive.streams.columns import to_columns
 
     form = to_columns(text)
-    codec, stored = pack(np.frombuffer(form, np.uint8), effort, _ignore)
+    codec, stored = pack(np.frombuffer(form, np.uint8), effort, ignore)
     return Codec.COLUMNS, number_bytes(codec) + number_bytes(len(form)) + stored
 
 
@@ -155,10 +155,6 @@ def _feed(compressor: Any, data: Array, progress: Progress) -> bytes:
         pieces.append(compressor.compress(chunk.data))
         progress(len(chunk))
     return b"".join([*pieces, compressor.flush()])
-
-
-def _ignore(_amount: float) -> None:
-    pass
 
 
 def _lzma_filter(size: int) -> dict[str, int]:
