@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from cdnazip.archive.api import extract as extract
     from cdnazip.archive.api import info as info
     from cdnazip.archive.api import load_reference as load_reference
+    from cdnazip.archive.collection.reading import Collection as Collection
+    from cdnazip.archive.collection.writing import pack as pack
     from cdnazip.archive.fileobject import open as open
     from cdnazip.errors import ArchiveError as ArchiveError
     from cdnazip.errors import CdnazipError as CdnazipError
@@ -49,6 +51,8 @@ _MODULES = {
         "info",
         "load_reference",
     ),
+    "archive.collection.reading": ("Collection",),
+    "archive.collection.writing": ("pack",),
     "archive.fileobject": ("open",),
     "errors": ("ArchiveError", "CdnazipError", "InputError"),
 }

@@ -32,7 +32,7 @@ _BGZF_BLOCK = re.compile(rb"\x1f\x8b\x08\x04.{8}BC\x02\x00", re.DOTALL)
 
 def is_packed(path: StrPath) -> bool:
     """Whether the name promises packed content."""
-    return PurePath(path).suffix in _PACKED_SUFFIXES
+    return os.fspath(path).endswith(_PACKED_SUFFIXES) and PurePath(path).suffix in _PACKED_SUFFIXES
 
 
 @contextlib.contextmanager
@@ -48,13 +48,19 @@ def open_chunks(file: StrPath | IO[Any], unnamed: str = "input") -> Iterator[tup
             yield name, _unpacked(stream, name, promised=is_packed(name))
 
 
-def stream_of(chunks: Iterable[bytes]) -> IO[bytes]:
-    return io.BufferedReader(_ChunkStream(filter(None, chunks)))
+def unpacked_head(path: str, size: int) -> bytes:
+    """The first `size` bytes of a packed file's content, for little more than the work of those."""
+    with io.FileIO(path) as file:
+        return stream_of(_unpacked(file, path, promised=True, chunk_bytes=size)).read(size)
+
+
+def stream_of(chunks: Iterable[bytes | memoryview], name: str = "") -> IO[bytes]:
+    return io.BufferedReader(_ChunkStream(filter(None, chunks), name))
 
 
 class _ChunkStream(io.RawIOBase):
-    def __init__(self, chunks: Iterator[bytes]) -> None:
-        self._chunks, self._rest = chunks, memoryview(b"")
+    def __init__(self, chunks: Iterator[bytes | memoryview], name: str) -> None:
+        self._chunks, self._rest, self.name = chunks, memoryview(b""), name
 
     def readable(self) -> bool:
         return True
@@ -64,6 +70,10 @@ class _ChunkStream(io.RawIOBase):
         size = min(len(buffer), len(self._rest))
         buffer[:size], self._rest = self._rest[:size], self._rest[size:]
         return size
+
+    def readall(self) -> bytes:
+        rest, self._rest = self._rest, memoryview(b"")
+        return b"".join([rest, *self._chunks])
 
 
 def _gzip() -> Any:
@@ -108,12 +118,12 @@ _PACKINGS = (
 )
 
 
-def _unpacked(file: IO[Any], name: str, promised: bool) -> Iterator[bytes]:
+def _unpacked(file: IO[Any], name: str, promised: bool, chunk_bytes: int = CHUNK_BYTES) -> Iterator[bytes]:
     try:
-        chunks = _read(file)
+        chunks = _read(file, chunk_bytes)
         head = _topped_up(b"", chunks)
         if packing := next((each for each in _PACKINGS if re.match(each.magic, head)), None):
-            chunks = _each_stream(packing, stream_of(chain([head], chunks)))
+            chunks = _each_stream(packing, stream_of(chain([head], chunks)), chunk_bytes)
             head = _topped_up(b"", chunks)
         elif promised:
             raise ValueError("it is not gzip, bzip2, xz or zstd data" if head else "it is empty")
@@ -127,8 +137,8 @@ def _unpacked(file: IO[Any], name: str, promised: bool) -> Iterator[bytes]:
         raise InputError(f"{name}: cannot be unpacked, being damaged or cut short: {error}") from error
 
 
-def _read(file: IO[Any]) -> Iterator[bytes]:
-    while chunk := read_some(file, CHUNK_BYTES):
+def _read(file: IO[Any], chunk_bytes: int) -> Iterator[bytes]:
+    while chunk := read_some(file, chunk_bytes):
         yield chunk.encode(errors="backslashreplace") if isinstance(chunk, str) else chunk
 
 
@@ -138,19 +148,19 @@ def _topped_up(data: bytes, chunks: Iterator[bytes]) -> bytes:
     return data
 
 
-def _each_stream(packing: _Packing, packed: IO[bytes]) -> Iterator[bytes]:
+def _each_stream(packing: _Packing, packed: IO[bytes], chunk_bytes: int) -> Iterator[bytes]:
     """The libraries' own files take a damaged later stream, or padding, for the end."""
-    feed = iter(lambda: packed.read(_FEED_BYTES), b"")
+    feed = iter(lambda: packed.read(min(_FEED_BYTES, chunk_bytes)), b"")
     data, gathered, awaits_marker = b"", bytearray(), False
     while data := _topped_up(data, feed):
         decompressor, is_bgzf, size = packing.decompressor(), bool(_BGZF_BLOCK.match(data)), 0
         while not decompressor.eof:
             if decompressor.needs_input and not (data := data or next(feed, b"")):
                 raise EOFError("it ends in the middle of a stream")
-            piece, data = decompressor.decompress(data, CHUNK_BYTES), b""
+            piece, data = decompressor.decompress(data, chunk_bytes), b""
             gathered += piece
             size += len(piece)
-            if len(gathered) >= CHUNK_BYTES // 2:
+            if len(gathered) >= chunk_bytes // 2:
                 yield bytes(gathered)
                 gathered.clear()
         awaits_marker = is_bgzf and size > 0  # BGZF ends with an empty block

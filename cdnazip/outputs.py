@@ -7,7 +7,7 @@ import stat
 import threading
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from cdnazip.errors import InputError
 from cdnazip.transfer import WholeFile
@@ -19,6 +19,15 @@ PARTIAL_NAMES = ".cdnazip-*.part"
 _MOST_LINKS = 40  # in a row, as Linux allows
 _unfinished: set[Path] = set()
 _creation = threading.RLock()
+
+
+class Access(NamedTuple):
+    """Who may use an output. An owner or group that is None is left as a new file has it."""
+
+    mode: int
+    group: int | None = None
+    owner: int | None = None
+    is_masked: bool = False  # whether the umask narrows the mode
 
 
 def file_identity(path: StrPath | int) -> tuple[int, int] | None:
@@ -65,12 +74,14 @@ def atomic_output(
     inputs: Iterable[StrPath] = (),
     overwrite: bool = True,
     like: os.stat_result | None = None,
+    access: Access | None = None,
     sync: bool = False,
 ) -> Iterator[BinaryIO]:
     """Write beside `path`, and rename to it if the block ends without an error.
 
-    The file takes the mode and times of `like`. With `sync` it and its name are on the disk when the
-    block ends. A link at `path` is replaced, and its target left alone. A stream is written directly.
+    The file takes the mode and times of `like`, or has this `access`. With `sync` it and its name are on
+    the disk when the block ends. A link at `path` is replaced, and its target left alone. A stream is
+    written directly.
     """
     check_output(path, inputs=inputs, overwrite=overwrite)
     if is_stream(path):
@@ -84,12 +95,18 @@ def atomic_output(
         return
     target = Path(path).absolute()
     partial = _partial_in(target.parent)
+    access = Access(like.st_mode & 0o777, like.st_gid) if like else access or Access(0o666, is_masked=True)
     try:
-        with _create(partial, private=like is not None) as stream:
+        if access.is_masked and access.group is not None:
+            access = access._replace(mode=access.mode & _unmasked_in(target.parent), is_masked=False)
+        with _create(partial, access.mode if access.is_masked else 0o600) as stream:
             yield stream
             stream.flush()
+            if not access.is_masked:
+                _grant(access, stream.fileno())
             if like is not None:
-                _copy_status(like, stream.fileno())
+                with contextlib.suppress(PermissionError):
+                    os.utime(stream.fileno(), ns=(like.st_atime_ns, like.st_mtime_ns))
             if sync:
                 os.fsync(stream.fileno())
         publish(partial, target, overwrite=overwrite, sync=sync)
@@ -156,23 +173,34 @@ def _discard(partial: Path) -> None:
     _unfinished.discard(partial)
 
 
-def _create(partial: Path, private: bool) -> BinaryIO:
+def _create(partial: Path, mode: int) -> BinaryIO:
     with _creation:
         _unfinished.add(partial)
-        descriptor = os.open(partial, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600 if private else 0o666)
+        descriptor = os.open(partial, os.O_RDWR | os.O_CREAT | os.O_EXCL, mode)
     return os.fdopen(descriptor, "r+b")
 
 
-def _copy_status(like: os.stat_result, descriptor: int) -> None:
-    mode = like.st_mode & 0o777
+def _unmasked_in(folder: Path) -> int:
+    """The mode of a new file there. The umask itself cannot be read without changing it for all threads."""
+    partial = _partial_in(folder)
     try:
-        os.fchown(descriptor, -1, like.st_gid)
+        with _create(partial, 0o666) as probe:
+            return os.fstat(probe.fileno()).st_mode
+    finally:
+        _discard(partial)
+
+
+def _grant(access: Access, descriptor: int) -> None:
+    mode = access.mode
+    if access.owner is not None:
+        with contextlib.suppress(OSError):  # only root may give a file away
+            os.fchown(descriptor, access.owner, -1)
+    try:
+        os.fchown(descriptor, -1, -1 if access.group is None else access.group)
     except OSError:
         mode &= ~0o070 | (mode & 0o007) << 3  # another group gets no more than everybody
     with contextlib.suppress(PermissionError):  # FAT and some network drives keep no modes
         os.fchmod(descriptor, mode)
-    with contextlib.suppress(PermissionError):
-        os.utime(descriptor, ns=(like.st_atime_ns, like.st_mtime_ns))
 
 
 def _sync_folder(folder: Path) -> None:

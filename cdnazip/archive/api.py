@@ -20,6 +20,7 @@ from cdnazip.archive.sources import (
     File,
     archive_name,
     content_name,
+    handle_of,
     open_as_is,
     open_content,
     open_decoded,
@@ -204,14 +205,8 @@ def _output_for(source: File, output: File | None, name: Callable[[Path], Path])
     return name(path)
 
 
-def _handle(file: Any) -> Path | int | None:
-    with contextlib.suppress(AttributeError, OSError):
-        return path_of(file) or file.fileno()
-    return None
-
-
 def _same_file(first: File, second: File) -> bool:
-    handles = _handle(first), _handle(second)
+    handles = handle_of(first), handle_of(second)
     identities = [None if each is None else file_identity(each) for each in handles]
     return identities[0] is not None and identities[0] == identities[1]
 

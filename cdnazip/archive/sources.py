@@ -18,9 +18,18 @@ File = StrPath | IO[bytes]
 
 SUFFIX = ".cdz"
 
+_SPOOL_BYTES = 1 << 26
+
 
 def path_of(file: object) -> Path | None:
     return Path(file) if isinstance(file, str | os.PathLike) else None
+
+
+def handle_of(file: Any) -> Path | int | None:
+    """What `outputs.file_identity` takes."""
+    with contextlib.suppress(AttributeError, OSError):
+        return path_of(file) or file.fileno()
+    return None
 
 
 def archive_name(source: Path) -> Path:
@@ -44,6 +53,22 @@ def open_as_is(file: File | bytes) -> Iterator[Any]:
         yield io.BytesIO(file)
     else:
         yield file if isinstance(file, io.BytesIO) else WholeFile(file)
+
+
+@contextlib.contextmanager
+def open_seekable(file: File | bytes) -> Iterator[Any]:
+    """As `open_as_is`, but a pipe is first copied, to a temporary file if it is long."""
+    with open_as_is(file) as stream:
+        if stream.seekable():
+            yield stream
+            return
+        import shutil
+        import tempfile
+
+        with tempfile.SpooledTemporaryFile(_SPOOL_BYTES) as copy:
+            shutil.copyfileobj(stream, copy)
+            copy.seek(0)
+            yield copy
 
 
 @contextlib.contextmanager

@@ -12,6 +12,18 @@ class RecordInfo(NamedTuple):
     length: int  # in letters, N and gaps included
 
 
+class MemberInfo(NamedTuple):
+    name: str
+    size: int
+    mode: int  # the permissions
+    mtime_ns: int
+    cost: int  # roughly the bytes that it added to the archive, given the members before it
+
+    @property
+    def mtime(self) -> float:
+        return self.mtime_ns / 1e9
+
+
 class Excerpt(NamedTuple):
     region: str  # as it was asked for
     sequence: str  # letters as the file has them; shorter than asked if the record ends first

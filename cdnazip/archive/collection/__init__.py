@@ -1,0 +1,1 @@
+"""Many files in one archive, with their names, modes and times."""
