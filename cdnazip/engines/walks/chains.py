@@ -4,16 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cdnazip.kernels.jit import kernel
-from cdnazip.kernels.simd import Array, element, i64, trailing_zeros, u64
+from cdnazip.kernels.jit import aligned_zeros, kernel
+from cdnazip.kernels.simd import Array, element, i64, prefetch, trailing_zeros, u64
 
 GHOST = 1 << 44  # see `graph.py`
+_LINES_AHEAD = 10  # of the cache, which in a tidied chain hold the next nodes
 
 
 class Chain(NamedTuple):
     """A bucket is a sorted, linked list of the places with one *lap*, `place >> shift`, modulo some number.
 
-    The ghost strand has the second half of the buckets to itself.
+    The ghost strand has the second half of the buckets to itself. Until a chain is `fitted` it has no
+    buckets, and its nodes are not linked.
     """
 
     nodes: Array  # int64 [node, (place, half-edge << 32 | next node)]. Node 0 is none, and holds the count.
@@ -32,7 +34,7 @@ def with_room(array: Array, used: int, size: int) -> Array:
     """`array`, or its first `used` rows in a longer one. Rows that are never written take no memory."""
     if size <= len(array):
         return array
-    larger = np.zeros((max(size, 2 * len(array)), *array.shape[1:]), array.dtype)
+    larger = aligned_zeros((max(size, 2 * len(array)), *array.shape[1:]), array.dtype)
     larger[:used] = array[:used]
     return larger
 
@@ -46,6 +48,30 @@ def fitted(chain: Chain, room: int, expected: int, text_end: int) -> Chain:
         chain = Chain(chain.nodes, np.zeros(2 * buckets, np.int32), np.zeros(buckets // 32, np.uint64), shift)
         _link_all(chain)
     return chain
+
+
+def tidied(chain: Chain) -> Chain:
+    """The same chain with its nodes renumbered, so that those that follow one another lie together."""
+    nodes = aligned_zeros(chain.nodes.shape, np.int64)
+    tidy = chain._replace(nodes=nodes, heads=np.zeros_like(chain.heads))
+    _copy_in_order(chain, tidy)
+    return tidy
+
+
+@kernel
+def _copy_in_order(chain: Chain, tidy: Chain) -> None:
+    count = 2
+    for bucket in range(len(chain.heads)):
+        node = i64(chain.heads[bucket])
+        tidy.heads[bucket] = count if node else 0
+        while node:
+            place, half, node = place_of(chain, node), half_of(chain, node), _next_in_bucket(chain, node)
+            tidy.nodes[u64(count), 0], tidy.nodes[u64(count), 1] = (
+                place,
+                half << 32 | (count + 1 if node else 0),
+            )
+            count += 1
+    tidy.nodes[0, 0] = count
 
 
 @kernel
@@ -73,7 +99,8 @@ def _next_in_bucket(chain: Chain, node: int) -> int:
 def add_node(chain: Chain, place: int, half: int) -> None:
     node = chain.nodes[0, 0]
     chain.nodes[0, 0], chain.nodes[u64(node), 0], chain.nodes[u64(node), 1] = node + 1, place, half << 32
-    _link(chain, node)
+    if len(chain.heads):
+        _link(chain, node)
 
 
 @kernel
@@ -96,16 +123,8 @@ def _link(chain: Chain, node: int) -> None:
 
 @kernel
 def _link_all(chain: Chain) -> None:
-    for node in range(2, chain.nodes[0, 0]):
+    for node in range(chain.nodes[0, 0] - 1, 1, -1):
         _link(chain, node)
-
-
-@kernel
-def clear_chain(chain: Chain) -> None:
-    for node in range(2, chain.nodes[0, 0]):
-        bucket = _bucket(chain, place_of(chain, node) >> chain.shift)
-        chain.heads[u64(bucket)], chain.marks[u64(bucket >> 6)] = 0, 0
-    chain.nodes[0, 0] = 2
 
 
 @kernel
@@ -134,3 +153,22 @@ def next_node(chain: Chain, node: int, last: int) -> int:
     if after and place_of(chain, after) >> chain.shift == lap:
         return after if place_of(chain, after) <= last else 0
     return first_node(chain, lap + 1 << chain.shift, last)
+
+
+@kernel
+def list_sites(chain: Chain, start: int, end: int, enough: int, rows: Array, at: int) -> tuple[int, int]:
+    """Write (place, half-edge) rows from row `at`, for whole places from `start` to before `end`.
+
+    It stops once there are `enough`. Returns the row after the last, and the first place not covered.
+    """
+    head = element(chain.heads, _bucket(chain, start >> chain.shift))
+    for line in range(_LINES_AHEAD):
+        prefetch(chain.nodes, 2 * head + 8 * line)
+    node, full, previous = first_node(chain, start, end - 1), at + enough, start - 1
+    while node:
+        place = place_of(chain, node)
+        if at >= full and place != previous:
+            return at, place
+        rows[u64(at), 0], rows[u64(at), 1] = place, half_of(chain, node)
+        at, previous, node = at + 1, place, next_node(chain, node, end - 1)
+    return at, end

@@ -52,6 +52,13 @@ def grown(graph: Graph, more: int, expected: int, text_end: int) -> Graph:
     return Graph(sites, with_room(graph.inserts, used, used + more))
 
 
+def grown_unlinked(graph: Graph, more: int) -> Graph:
+    """With room for `more` edges, for one who only looks half-edges up by number."""
+    used = edges_in(graph)
+    sites = graph.sites._replace(nodes=with_room(graph.sites.nodes, 2 * used, 2 * (used + more)))
+    return Graph(sites, with_room(graph.inserts, used, used + more))
+
+
 @kernel
 def next_half(graph: Graph) -> int:
     """The even half of the next edge to be added."""

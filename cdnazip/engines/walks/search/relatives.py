@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cdnazip.engines.walks.effort import LEAST_GAIN, MOST_NAMED, STOP_PRICE
 from cdnazip.engines.walks.graph import Graph, next_half
 from cdnazip.engines.walks.samples import (
     BORN,
@@ -15,6 +16,7 @@ from cdnazip.engines.walks.samples import (
     USES,
     Samples,
     fact,
+    history_of,
 )
 from cdnazip.kernels.jit import kernel
 from cdnazip.kernels.simd import (
@@ -84,7 +86,8 @@ def _find_candidates(samples: Samples, graph: Graph, steps: Array, scratch: Arra
     for at in range(POOL):
         sample = present - 1 - (present - 1 - (at & ~63 | _SLOT_OF_LANE[at & 63])) % POOL
         if sample > samples.state[OLDEST]:
-            score = 2 * stride * scratch[_SHARED + at] - (samples.bounds[sample + 1] - samples.bounds[sample])
+            start, stop = history_of(samples, sample)
+            score = 2 * stride * scratch[_SHARED + at] - (stop - start)
             _shortlist(scratch, 0, _FROM_POOL, sample, 4 * score - 4 * (present - sample) // POOL)
     for half in steps:
         if half < known:
@@ -97,16 +100,17 @@ def _find_candidates(samples: Samples, graph: Graph, steps: Array, scratch: Arra
 
 
 @kernel
-def choose_relatives(samples: Samples, graph: Graph, steps: Array, scratch: Array, tune: Array) -> None:
+def choose_relatives(samples: Samples, graph: Graph, steps: Array, scratch: Array, effort: Array) -> None:
     """First the nearest, then each that best explains where those before it are all wrong."""
     _find_candidates(samples, graph, steps, scratch)
     edges = next_half(graph) >> 1
     marks, marked, count = scratch[_MARKS:], scratch[_MARKS + (len(scratch) - _MARKS) // 2 :], 0
     for candidate in range(_CANDIDATES + 1):
         sample = scratch[_CHOSEN + candidate] if candidate < _CANDIDATES else 0
-        is_own, start = candidate == _CANDIDATES, samples.bounds[sample]
-        for at in range(len(steps) if is_own else samples.bounds[sample + 1] - start):
-            edge = i64(element(steps, at)) >> 1 if is_own else i64(element(samples.history, start + at))
+        is_own = candidate == _CANDIDATES
+        start, stop = history_of(samples, sample) if sample else (0, len(steps) * is_own)
+        for at in range(start, stop):
+            edge = i64(element(steps, at)) >> 1 if is_own else i64(element(samples.history, at))
             if edge < edges:
                 mark = element(marks, edge)
                 marks[u64(edge)], marked[u64(count)] = mark | 1 << candidate, edge
@@ -117,15 +121,15 @@ def choose_relatives(samples: Samples, graph: Graph, steps: Array, scratch: Arra
 
     chosen, bits = 0, load(_CANDIDATE_BITS, 0, _CANDIDATES)
     samples.state[RELATIVES] = 0
-    for rank in range(i64(tune[12])):
+    for rank in range(effort[MOST_NAMED]):
         gains = splat(i32(0), _CANDIDATES)
         for at in range(count):
             right = i64(element(marked, at))
             gain = 16 if right & chosen == 0 else 0
-            loss = i64(tune[13]) if right & chosen == chosen and rank else 0
+            loss = effort[STOP_PRICE] if right & chosen == chosen and rank else 0
             gains += where(bits & right != 0, splat(i32(gain), _CANDIDATES), -loss)
         gains = where(load(scratch, _CHOSEN, _CANDIDATES) > 0, gains, -1)
-        if most(gains) < (i64(tune[14]) if rank else 1):
+        if most(gains) < (effort[LEAST_GAIN] if rank else 1):
             break
         best = trailing_zeros(mask_bits(gains == most(gains)))
         chosen |= 1 << best
