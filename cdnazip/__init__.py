@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from cdnazip.archive.api import info as info
     from cdnazip.archive.api import load_reference as load_reference
     from cdnazip.archive.collection.reading import Collection as Collection
+    from cdnazip.archive.collection.restoring import unpack as unpack
     from cdnazip.archive.collection.writing import pack as pack
     from cdnazip.archive.fileobject import open as open
     from cdnazip.errors import ArchiveError as ArchiveError
@@ -52,6 +53,7 @@ _MODULES = {
         "load_reference",
     ),
     "archive.collection.reading": ("Collection",),
+    "archive.collection.restoring": ("unpack",),
     "archive.collection.writing": ("pack",),
     "archive.fileobject": ("open",),
     "errors": ("ArchiveError", "CdnazipError", "InputError"),

@@ -30,7 +30,7 @@ _HEAD_BYTES = 4096  # holds a stream's header
 _BGZF_BLOCK = re.compile(rb"\x1f\x8b\x08\x04.{8}BC\x02\x00", re.DOTALL)
 
 
-def is_packed(path: StrPath) -> bool:
+def is_compressed(path: StrPath) -> bool:
     """Whether the name promises packed content."""
     return os.fspath(path).endswith(_PACKED_SUFFIXES) and PurePath(path).suffix in _PACKED_SUFFIXES
 
@@ -45,13 +45,16 @@ def open_chunks(file: StrPath | IO[Any], unnamed: str = "input") -> Iterator[tup
         yield "stdin", _unpacked(sys.stdin.buffer, "stdin", promised=False)
     else:
         with Path(name).open("rb") as stream:
-            yield name, _unpacked(stream, name, promised=is_packed(name))
+            yield name, _unpacked(stream, name, promised=is_compressed(name))
 
 
-def unpacked_head(path: str, size: int) -> bytes:
+def decompressed_head(path: str, size: int) -> bytes:
     """The first `size` bytes of a packed file's content, for little more than the work of those."""
     with io.FileIO(path) as file:
         return stream_of(_unpacked(file, path, promised=True, chunk_bytes=size)).read(size)
+
+
+unpacked_head = decompressed_head
 
 
 def stream_of(chunks: Iterable[bytes | memoryview], name: str = "") -> IO[bytes]:

@@ -1,5 +1,8 @@
 """Output files that appear only when they are complete, and never in place of an input."""
 
+# With many small files, making each Path would take longer than its system call.
+# ruff: noqa: PTH105, PTH108, PTH116, PTH118, PTH120
+
 import contextlib
 import io
 import os
@@ -17,7 +20,7 @@ StrPath = str | os.PathLike[str]
 PARTIAL_NAMES = ".cdnazip-*.part"
 
 _MOST_LINKS = 40  # in a row, as Linux allows
-_unfinished: set[Path] = set()
+_unfinished: set[StrPath] = set()
 _creation = threading.RLock()
 
 
@@ -33,10 +36,19 @@ class Access(NamedTuple):
 def file_identity(path: StrPath | int) -> tuple[int, int] | None:
     """What all names and descriptors of one regular file share; None for anything else."""
     try:
-        status = os.stat(path)  # noqa: PTH116 (a Path takes no descriptor)
+        status = os.stat(path)
     except OSError:
         return None
     return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+
+
+def has_changed(path: StrPath, then: os.stat_result) -> bool:
+    """Whether the file has been written to, replaced or removed."""
+    try:
+        now = os.stat(path)
+    except OSError:
+        return True
+    return (now.st_ino, now.st_size, now.st_mtime_ns) != (then.st_ino, then.st_size, then.st_mtime_ns)
 
 
 def descriptor_of(path: StrPath) -> int | None:
@@ -64,7 +76,45 @@ def check_output(path: StrPath, *, inputs: Iterable[StrPath] = (), overwrite: bo
     if identity and any(file_identity(each) == identity for each in inputs):
         raise InputError(f"{path} is both an input and the output")
     if not overwrite and os.path.lexists(path) and not is_stream(path):
-        raise InputError(f"{path} already exists; use -f (force=True) to replace it")
+        raise already_exists(path)
+
+
+def already_exists(path: StrPath) -> InputError:
+    return InputError(f"{path} already exists; use -f (force=True) to replace it")
+
+
+class PartialFile:
+    """A hidden file beside `path`, until `publish` gives it that name or `discard` removes it."""
+
+    def __init__(self, path: str, mode: int) -> None:
+        self._path, self._partial = path, _partial_in(os.path.dirname(path))
+        with _creation:
+            _unfinished.add(self._partial)
+            try:
+                self._file = io.FileIO(
+                    self._partial, "x+", opener=lambda name, flags: os.open(name, flags, mode)
+                )
+            except OSError:
+                _unfinished.discard(self._partial)
+                raise
+        self.descriptor = self._file.fileno()
+
+    def write(self, data: bytes | memoryview) -> None:
+        rest = memoryview(data)
+        while rest:
+            rest = rest[os.write(self.descriptor, rest) :]
+
+    def publish(self, *, overwrite: bool, sync: bool = False) -> None:
+        if sync:
+            os.fsync(self.descriptor)
+        self._file.close()  # a network drive may report a full disk only now
+        publish(self._partial, self._path, overwrite=overwrite, sync=sync)
+        _unfinished.discard(self._partial)
+
+    def discard(self) -> None:
+        with contextlib.suppress(OSError):
+            self._file.close()
+        _discard(self._partial)
 
 
 @contextlib.contextmanager
@@ -94,50 +144,48 @@ def atomic_output(
             yield direct
         return
     target = Path(path).absolute()
-    partial = _partial_in(target.parent)
     access = Access(like.st_mode & 0o777, like.st_gid) if like else access or Access(0o666, is_masked=True)
     try:
         if access.is_masked and access.group is not None:
-            access = access._replace(mode=access.mode & _unmasked_in(target.parent), is_masked=False)
-        with _create(partial, access.mode if access.is_masked else 0o600) as stream:
-            yield stream
-            stream.flush()
+            access = access._replace(mode=access.mode & _unmasked_beside(target), is_masked=False)
+        partial = PartialFile(str(target), access.mode if access.is_masked else 0o600)
+        try:
+            with os.fdopen(partial.descriptor, "r+b", closefd=False) as stream:
+                yield stream
             if not access.is_masked:
-                _grant(access, stream.fileno())
+                _grant(access, partial.descriptor)
             if like is not None:
                 with contextlib.suppress(PermissionError):
-                    os.utime(stream.fileno(), ns=(like.st_atime_ns, like.st_mtime_ns))
-            if sync:
-                os.fsync(stream.fileno())
-        publish(partial, target, overwrite=overwrite, sync=sync)
+                    os.utime(partial.descriptor, ns=(like.st_atime_ns, like.st_mtime_ns))
+            partial.publish(overwrite=overwrite, sync=sync)
+        finally:
+            partial.discard()
     except OSError as error:
-        if error.errno and (error.filename is None or str(error.filename) == str(partial)):
+        if error.errno and (error.filename is None or Path(str(error.filename)).match(PARTIAL_NAMES)):
             raise OSError(error.errno, error.strerror, os.fspath(path)) from error
         raise
-    finally:
-        _discard(partial)
 
 
-def publish(finished: Path, path: Path, *, overwrite: bool, sync: bool) -> None:
+def publish(finished: StrPath, path: StrPath, *, overwrite: bool, sync: bool) -> None:
     """Give a finished file its name. Without `overwrite`, only one of two rivals for a name gets it."""
     if overwrite:
-        finished.replace(path)
+        os.replace(finished, path)
     else:
         try:
             os.link(finished, path)
         except OSError:  # the name is taken, or the file system has no hard links
             check_output(path, overwrite=False)
-            finished.replace(path)
+            os.replace(finished, path)
         else:
-            finished.unlink()
+            os.unlink(finished)
     if sync:
-        _sync_folder(path.parent)
+        _sync_folder(Path(path).parent)
 
 
 @contextlib.contextmanager
 def staging_folder(parent: Path) -> Iterator[Path]:
     """A folder for other processes to write in. It goes with the block, so a late writer leaves nothing."""
-    folder = _partial_in(parent)
+    folder = Path(_partial_in(parent))
     try:
         with _creation:
             _unfinished.add(folder)
@@ -158,11 +206,12 @@ def unfinished_outputs_removed() -> Iterator[None]:
         yield
 
 
-def _partial_in(folder: Path) -> Path:
-    return folder / PARTIAL_NAMES.replace("*", os.urandom(6).hex())
+def _partial_in(folder: StrPath) -> str:
+    return os.path.join(folder, PARTIAL_NAMES.replace("*", os.urandom(6).hex()))
 
 
-def _discard(partial: Path) -> None:
+def _discard(name: StrPath) -> None:
+    partial = Path(name)
     with contextlib.suppress(OSError):
         if partial.is_dir():
             import shutil
@@ -170,24 +219,16 @@ def _discard(partial: Path) -> None:
             shutil.rmtree(partial.rename(_partial_in(partial.parent)))  # renamed, it gets no more files
         else:
             partial.unlink()
-    _unfinished.discard(partial)
+    _unfinished.discard(name)
 
 
-def _create(partial: Path, mode: int) -> BinaryIO:
-    with _creation:
-        _unfinished.add(partial)
-        descriptor = os.open(partial, os.O_RDWR | os.O_CREAT | os.O_EXCL, mode)
-    return os.fdopen(descriptor, "r+b")
-
-
-def _unmasked_in(folder: Path) -> int:
+def _unmasked_beside(path: Path) -> int:
     """The mode of a new file there. The umask itself cannot be read without changing it for all threads."""
-    partial = _partial_in(folder)
+    probe = PartialFile(str(path), 0o666)
     try:
-        with _create(partial, 0o666) as probe:
-            return os.fstat(probe.fileno()).st_mode
+        return os.fstat(probe.descriptor).st_mode
     finally:
-        _discard(partial)
+        probe.discard()
 
 
 def _grant(access: Access, descriptor: int) -> None:

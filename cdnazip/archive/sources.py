@@ -10,13 +10,15 @@ from typing import IO, Any
 
 from cdnazip.archive.container import MAGIC
 from cdnazip.errors import ArchiveError, InputError
-from cdnazip.opening import CHUNK_BYTES, is_packed, open_chunks, stream_of
+from cdnazip.opening import CHUNK_BYTES, is_compressed, open_chunks, stream_of
 from cdnazip.outputs import StrPath
 from cdnazip.transfer import WholeFile
 
 File = StrPath | IO[bytes]
 
 SUFFIX = ".cdz"
+
+ONLY_CONTENT_IS_STORED = "only its content can be restored, not its bytes; --rm-packed removes such files"
 
 _SPOOL_BYTES = 1 << 26
 
@@ -34,7 +36,7 @@ def handle_of(file: Any) -> Path | int | None:
 
 def archive_name(source: Path) -> Path:
     """x.fa and x.fa.gz both become x.fa.cdz."""
-    return Path(f"{source.with_suffix('') if is_packed(source) else source}{SUFFIX}")
+    return Path(f"{source.with_suffix('') if is_compressed(source) else source}{SUFFIX}")
 
 
 def content_name(archive: Path) -> Path:
@@ -74,7 +76,7 @@ def open_seekable(file: File | bytes) -> Iterator[Any]:
 @contextlib.contextmanager
 def open_content(file: File | bytes) -> Iterator[Any]:
     """What an archive stores: as `open_as_is`, but a path with the name of a packed file is unpacked."""
-    if (path := path_of(file)) and is_packed(path):
+    if (path := path_of(file)) and is_compressed(path):
         with open_chunks(path) as (_, chunks):
             yield stream_of(chunks)
     else:

@@ -29,7 +29,7 @@ _SETTINGS: dict[str, Any] = {
     "rich_markup_mode": None,
     "context_settings": {"help_option_names": ["-h", "--help"]},
 }
-_LISTED_FIRST = ("compress", "decompress", "test", "info", "extract")
+_LISTED_FIRST = ("compress", "decompress", "pack", "unpack", "cat", "test", "info", "extract")
 # Those that end a process, and that terminals, timers and cluster schedulers send.
 _ENDING_SIGNALS = "SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGXCPU", "SIGUSR1", "SIGUSR2", "SIGALRM"
 _FILE_NAMED_DASH = re.compile(r"(--[\w-]+=|-[a-zA-Z]+|)(?:\./+)+-")

@@ -16,12 +16,12 @@ from cdnazip.archive.reference import Reference
 from cdnazip.archive.sources import SUFFIX
 from cdnazip.archive.workers import SMALL_BYTES
 from cdnazip.cli.jobs import STANDARD, Job
-from cdnazip.cli.messages import report_error, say
+from cdnazip.cli.messages import needs, report_error, say
 from cdnazip.cli.progress import progress_bar
 from cdnazip.errors import CdnazipError, is_expected, is_out_of_memory
 from cdnazip.executors import open_executor, thread_count
-from cdnazip.opening import is_packed
-from cdnazip.outputs import descriptor_of, file_identity, is_stream, publish, staging_folder
+from cdnazip.opening import is_compressed
+from cdnazip.outputs import descriptor_of, file_identity, has_changed, is_stream, publish, staging_folder
 from cdnazip.progress import Progress
 
 _PACKING_RATIO = 4  # roughly how much larger the DNA in an archive or a packed file is
@@ -49,7 +49,7 @@ def run_jobs(
     """
     loaded, failed = load_reference(references), False
     total = None
-    if all(job.status and not is_packed(job.source) for job in jobs):
+    if all(job.status and not is_compressed(job.source) for job in jobs):
         total = passes * sum(_size(job) for job in jobs if not job.refusal)
     label = jobs[0].label if len(jobs) == 1 else f"{len(jobs):,} files"
     with progress_bar(label, total, quiet=quiet) as progress, contextlib.ExitStack() as stack:
@@ -83,7 +83,7 @@ def run_jobs(
 
 def verified(compress: Action, source: object, output: object, **options: object) -> Report:
     """Compress, and verify wherever `remove_source` could go on to remove."""
-    removable = isinstance(source, Path) and not is_stream(source) and not is_packed(source)
+    removable = isinstance(source, Path) and not is_stream(source) and not is_compressed(source)
     lasting = isinstance(output, Path) and not is_stream(output)
     return compress(source, output, verify=removable and lasting, **options)
 
@@ -92,10 +92,9 @@ def remove_source(job: Job, references: Sequence[Path]) -> None:
     """Remove the source, unless that could lose something; then say why it stays."""
     if job.status is None or job.output is None:
         return
-    now, before = job.source.stat(), job.status
-    if (now.st_ino, now.st_size, now.st_mtime_ns) != (before.st_ino, before.st_size, before.st_mtime_ns):
+    if has_changed(job.source, job.status):
         raise CdnazipError("not removed, because it changed while it was being read")
-    if is_packed(job.source):
+    if is_compressed(job.source):
         reason = "the archive holds its content, and cannot restore the packed file itself"
     elif is_stream(job.source) or is_stream(job.output) or not job.output.exists():
         reason = "it or its output is not a regular file"
@@ -113,13 +112,7 @@ def size_line(job: Job, report: Report, compressed: bool) -> str:
     line += f", ratio {report.content_size / report.archive_size:.2f}"
     if report.bases:
         line += f", {report.bits_per_base:.4f} bits/base"
-    return line + ("" if job.output in (None, STANDARD) else f", in {job.output}") + needs(report)
-
-
-def needs(report: Report) -> str:
-    """The end of a closing line."""
-    names = ", ".join(name or "(unnamed)" for name in report.references)
-    return names and f"; the archive needs the reference {names}"
+    return line + ("" if job.output in (None, STANDARD) else f", in {job.output}") + needs(report.references)
 
 
 class _Nowhere:
@@ -164,7 +157,7 @@ def _run_here(
     def is_small(job: Job) -> bool:
         if job.status is None or job.output == STANDARD or not stat.S_ISREG(job.status.st_mode):
             return False
-        ratio = _PACKING_RATIO if is_packed(job.source) or job.source.suffix == SUFFIX else 1
+        ratio = _PACKING_RATIO if is_compressed(job.source) or job.source.suffix == SUFFIX else 1
         return _size(job) * ratio + (reference.key.bases if reference else 0) <= SMALL_BYTES
 
     for small, members in groupby(jobs, is_small):

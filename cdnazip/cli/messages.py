@@ -1,6 +1,7 @@
 """Lines on standard error."""
 
 import sys
+from collections.abc import Sequence
 
 from cdnazip.errors import is_out_of_memory
 
@@ -12,6 +13,16 @@ def printable(text: str) -> str:
 
 def say(line: str) -> None:
     sys.stderr.write(printable(line) + "\n")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def needs(references: Sequence[str]) -> str:
+    """The end of a closing line."""
+    names = ", ".join(name or "(unnamed)" for name in references)
+    return names and f"; the archive needs the reference {names}"
 
 
 def report_error(error: BaseException, subject: object = None) -> None:

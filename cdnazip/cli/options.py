@@ -23,12 +23,8 @@ def parse_size(text: str) -> int:
     return int(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " ")
 
 
-Level = Annotated[
-    levels.Level,
-    typer.Option(
-        "--level", "-l", help="How hard the model works. exact is the paper's search, for short DNA."
-    ),
-]
+LEVEL_HELP = "How hard to work: fast, default or best. exact is very slow, and only for short DNA."
+Level = Annotated[levels.Level, typer.Option("--level", "-l", help=LEVEL_HELP)]
 Threads = Annotated[
     int | None,
     typer.Option(
@@ -59,5 +55,15 @@ MaxSize = Annotated[
 ]
 ToStdout = Annotated[bool, typer.Option("--stdout", "-c", help="Write to standard output.")]
 Keep = Annotated[bool, typer.Option("--keep", "-k", help="Keep the source, which is the default.")]
+RemoveCompressed = Annotated[
+    bool,
+    typer.Option(
+        "--rm-packed",
+        help="Remove each .gz, .bz2, .xz or .zst source once its content is verified. --rm keeps those.",
+    ),
+]
+Gzip = Annotated[bool, typer.Option("--gzip", "-z", help="Write x.fa as x.fa.gz, which samtools can index.")]
 Archives = Annotated[list[Path], typer.Argument(metavar="FILE", help="Archives; - is standard input.")]
-Files = Annotated[list[Path] | None, typer.Argument(metavar="FILE", help="None, or -, means standard input.")]
+Files = Annotated[
+    list[Path] | None, typer.Argument(metavar="FILE", help="Files to read.  [default: standard input]")
+]

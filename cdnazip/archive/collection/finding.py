@@ -1,5 +1,8 @@
 """From the paths that `pack` is given to the files and folders that it stores, and their names."""
 
+# With many small files, making each Path would take longer than its system call.
+# ruff: noqa: PTH114, PTH116
+
 import fnmatch
 import logging
 import os
@@ -7,10 +10,10 @@ import stat
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from cdnazip.archive.collection.names import member_name, parents_of, unpacked_name
+from cdnazip.archive.collection.names import decompressed_name, member_name, parents_of
 from cdnazip.archive.linked.members import MAX_NAME_BYTES
 from cdnazip.errors import InputError
-from cdnazip.outputs import PARTIAL_NAMES, StrPath
+from cdnazip.outputs import PARTIAL_NAMES, StrPath, has_changed
 
 Identity = tuple[int, int]
 
@@ -21,16 +24,23 @@ class Source(NamedTuple):
     path: str
     name: str
     status: os.stat_result  # before the work, and of a link's target
-    is_linked: bool  # whether it was reached through a link
+    is_behind_link: bool  # whether a link to a folder leads to it
     is_packed: bool = False  # whether its content is stored, rather than its bytes
 
     @property
     def is_folder(self) -> bool:
         return stat.S_ISDIR(self.status.st_mode)
 
-    def matches(self, now: os.stat_result) -> bool:
-        then = self.status
-        return (now.st_ino, now.st_size, now.st_mtime_ns) == (then.st_ino, then.st_size, then.st_mtime_ns)
+    @property
+    def by_content(self) -> bool:
+        return self.is_packed
+
+    def as_it_is(self) -> "Source":
+        """For a compressed file whose bytes must be stored after all, under its full name."""
+        return self._replace(name=f"{self.name}.{self.path.rpartition('.')[2]}", is_packed=False)
+
+    def has_changed(self) -> bool:
+        return not self.is_folder and has_changed(self.path, self.status)
 
 
 def find_sources(paths: Iterable[StrPath], passed_over: Mapping[Identity | None, str]) -> list[Source]:
@@ -66,7 +76,7 @@ def check_names(files: Iterable[str], folders: Iterable[str]) -> None:
 
 
 def _by_content(source: Source, taken: set[str]) -> Source:
-    if source.is_folder or not (shorter := unpacked_name(source.name)):
+    if source.is_folder or not (shorter := decompressed_name(source.name)):
         return source
     if shorter in taken:
         _log.warning("%s is stored as it is, without unpacking, since %s is there too", source.path, shorter)
@@ -83,9 +93,9 @@ class _Walker:
         self._linked_folders: set[Identity] = set()
 
     def walk(self, path: str) -> Iterator[Source]:
-        status = os.lstat(path.rstrip("/") or path)
-        is_link = stat.S_ISLNK(status.st_mode)
-        top = Source(path, member_name(path), os.stat(path) if is_link else status, is_link)  # noqa: PTH116
+        status = os.stat(path)
+        is_behind_link = stat.S_ISDIR(status.st_mode) and os.path.islink(path.rstrip("/"))
+        top = Source(path, member_name(path), status, is_behind_link)
         if not (top.is_folder or stat.S_ISREG(top.status.st_mode)):
             raise InputError(f"{path} is not a regular file or a folder")
         stack = [top]
@@ -104,13 +114,14 @@ class _Walker:
             if is_link and (reason := self._why_not_followed(entry.path, folder.path)):
                 _pass_over(entry.path, reason)
             elif entry.is_file() or entry.is_dir():
-                yield Source(entry.path, prefix + entry.name, entry.stat(), folder.is_linked or is_link)
+                is_behind_link = folder.is_behind_link or (is_link and entry.is_dir())
+                yield Source(entry.path, prefix + entry.name, entry.stat(), is_behind_link)
             else:
                 _pass_over(entry.path, "it is not a regular file")
 
     def _why_not_followed(self, link: str, folder: str) -> str | None:
         try:
-            status = os.stat(link)  # noqa: PTH116 (a Path is slower to make than the call)
+            status = os.stat(link)
         except PermissionError:
             raise
         except OSError:

@@ -8,7 +8,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 
 from cdnazip.errors import InputError
-from cdnazip.opening import is_packed
+from cdnazip.opening import is_compressed
 from cdnazip.outputs import StrPath
 
 _ABOVE = re.compile(r"/+|(?:\.\.(?:/|\Z))+|\.\Z")
@@ -21,10 +21,10 @@ def member_name(path: StrPath) -> str:
     return name[above.end() :] if (above := _ABOVE.match(name)) else name
 
 
-def unpacked_name(name: str) -> str | None:
+def decompressed_name(name: str) -> str | None:
     """x.fa for x.fa.gz."""
     shorter = name.rpartition(".")[0]
-    return shorter if is_packed(name) and is_safe(shorter) else None
+    return shorter if is_compressed(name) and is_safe(shorter) else None
 
 
 def is_safe(name: str) -> bool:
@@ -50,7 +50,7 @@ def choose_names(names: Sequence[str], patterns: Iterable[StrPath]) -> set[str]:
     for pattern in (os.fspath(each) for each in patterns):
         name = member_name(pattern)
         found = at_or_under(name) if pattern else []
-        if not found and (shorter := unpacked_name(name)):
+        if not found and (shorter := decompressed_name(name)):
             found = between(shorter, shorter + "\0")
         if not found and _WILDCARD.search(name):
             found = fnmatch.filter(ordered, name) + fnmatch.filter(ordered, name + "/*")

@@ -12,7 +12,7 @@ from typing import IO, Any, NamedTuple, Self
 
 from cdnazip.archive.api import ReferenceLike, load_reference
 from cdnazip.archive.collection.index import Entry, Index, Place
-from cdnazip.archive.collection.names import choose_names, member_name, no_member, unpacked_name
+from cdnazip.archive.collection.names import choose_names, decompressed_name, member_name, no_member
 from cdnazip.archive.container import damaged
 from cdnazip.archive.contents import Contents
 from cdnazip.archive.pieces import Piece
@@ -25,6 +25,7 @@ from cdnazip.executors import thread_count
 from cdnazip.kernels.tapes import SLACK
 from cdnazip.opening import CHUNK_BYTES, stream_of
 from cdnazip.outputs import StrPath
+from cdnazip.progress import Progress, ignore
 
 Patterns = StrPath | Iterable[StrPath] | None
 
@@ -93,7 +94,7 @@ class Collection:
         entry = self._entry(name)
         self.check_reference()
         if not entry.is_whole:
-            raise _lost(entry, _missing())
+            raise lost_member(entry, _missing())
         return io.BufferedReader(_MemberFile(entry, self._content_at))
 
     def read(self, name: StrPath) -> bytes:
@@ -115,7 +116,7 @@ class Collection:
 
     def find(self, name: StrPath) -> Entry | None:
         """By its name, or the path that it was packed from."""
-        names = str(name), (tidy := member_name(name)), unpacked_name(tidy)
+        names = str(name), (tidy := member_name(name)), decompressed_name(tidy)
         return next((self._by_name[each] for each in names if each in self._by_name), None)
 
     def choose(self, patterns: Patterns) -> tuple[list[Entry], list[str]]:
@@ -144,7 +145,9 @@ class Collection:
             Contents(_OwnPosition(self._file, self._origin, self._reading), self.reference, salvage=True)
         )
 
-    def portions(self, entries: Sequence[Entry]) -> Generator[Portion, None, None]:
+    def portions(
+        self, entries: Sequence[Entry], progress: Progress = ignore
+    ) -> Generator[Portion, None, None]:
         """These members' content as the archive has it, where several may be unfinished at once."""
         self.check_reference()
         wanted: dict[int, list[tuple[Entry, Place]]] = defaultdict(list)
@@ -157,7 +160,7 @@ class Collection:
                 wanted[place.piece].append((entry, place))
         numbers, lost = deque(sorted(wanted)), set()
         pieces = enumerate(islice(self.pieces(), numbers[-1] + 1) if numbers else ())
-        for _, content in decode_pieces((p for n, p in pieces if n in wanted), self.threads, _ignore):
+        for _, content in decode_pieces((p for n, p in pieces if n in wanted), self.threads, progress):
             for entry, place in wanted[numbers.popleft()]:
                 if entry in lost:
                     continue
@@ -172,11 +175,13 @@ class Collection:
         if numbers:
             raise _changed()
 
-    def in_turn(self, entries: Sequence[Entry]) -> Iterator[tuple[Entry, Iterator[bytes | memoryview]]]:
+    def in_turn(
+        self, entries: Sequence[Entry], progress: Progress = ignore
+    ) -> Iterator[tuple[Entry, Iterator[bytes | memoryview]]]:
         """Each member's chunks, which raise ArchiveError if it is lost."""
         self.check_reference()
         with contextlib.closing(
-            _Turns(self.portions([e for e in entries if e.size and e.is_whole]))
+            _Turns(self.portions([e for e in entries if e.size and e.is_whole], progress))
         ) as turns:
             for entry in entries:
                 self._check_open()
@@ -206,7 +211,7 @@ class Collection:
             piece = next(islice(self._onward, number - passed, None), None)
             if piece is None:
                 raise _changed()
-            self._last = number, piece.decode(self.threads, _ignore)[:-SLACK].data
+            self._last = number, piece.decode(self.threads, ignore)[:-SLACK].data
             return self._last[1]
 
 
@@ -263,7 +268,7 @@ class _MemberFile(io.RawIOBase):
                     start + self._position - self._offsets[at] : start + size
                 ]
             except ArchiveError as error:
-                raise _lost(self._entry, error) from error
+                raise lost_member(self._entry, error) from error
         data, self._rest = self._rest[:most], self._rest[most:]
         self._position += len(data)
         return data
@@ -280,7 +285,7 @@ class _Turns:
 
     def chunks(self, entry: Entry) -> Iterator[bytes | memoryview]:
         if not entry.is_whole:
-            raise _lost(entry, _missing())
+            raise lost_member(entry, _missing())
         if spool := self._spools.get(entry):
             spool.seek(0)
             yield from iter(lambda: spool.read(CHUNK_BYTES), b"")
@@ -297,7 +302,7 @@ class _Turns:
                 self._spool_of(owner).write(content)
             del content  # the next block needs its memory
         if error := self._ends.get(entry):
-            raise _lost(entry, error)
+            raise lost_member(entry, error)
 
     def leave(self, entry: Entry) -> None:
         self._left.add(entry)
@@ -325,9 +330,5 @@ def _changed() -> ArchiveError:
     return ArchiveError("the archive changed while it was being read")
 
 
-def _lost(entry: Entry, cause: ArchiveError) -> ArchiveError:
+def lost_member(entry: Entry, cause: ArchiveError) -> ArchiveError:
     return ArchiveError(f"{entry.member.name} is lost: {cause}")
-
-
-def _ignore(_amount: float) -> None:
-    pass

@@ -92,6 +92,12 @@ class Packer:
         if not self.sources:
             raise InputError("there is no file to pack")
 
+    @property
+    def content_size(self) -> int | None:
+        """None if it is not known until the files are decompressed."""
+        files = [source for source in self.sources if not source.is_folder]
+        return None if any(each.by_content for each in files) else sum(each.status.st_size for each in files)
+
     def run(
         self,
         level: Level | None,
@@ -127,7 +133,7 @@ class Packer:
                 sink, recipe, reference, threads, progress, is_collection=True, seekable=seekable, past=past
             )
             feed(writer, planned, threads)
-            changed = tuple(source.path for source in new if has_changed(source))
+            changed = tuple(source.path for source in new if source.has_changed())
             if verify:
                 _verify(sink, reference, threads, [s for s in new if s.path not in set(changed)], progress)
         for path in changed:
@@ -152,13 +158,6 @@ class Packer:
             _log.warning(
                 "%s now has the mode %o, since it holds files that are private", self._path, access.mode
             )
-
-
-def has_changed(source: Source) -> bool:
-    try:
-        return not (source.is_folder or source.matches(os.stat(source.path)))  # noqa: PTH116 (for speed)
-    except OSError:
-        return True
 
 
 def _names(sources: Sequence[Source]) -> tuple[list[str], list[str]]:

@@ -1,5 +1,6 @@
 from functools import partial
 
+from cdnazip.cli.messages import needs
 from cdnazip.cli.options import Archives, MaxSize, Quiet, Recursive, References, Threads
 
 
@@ -26,7 +27,7 @@ def command(
     batch.run_jobs(
         plan_jobs(files, None, of_archives=True, recursive=recursive, references=references or ()),
         partial(decompress_file, max_size=max_size),
-        lambda job, report: f"{job.label}: OK, {report.content_size:,} bytes{batch.needs(report)}",
+        lambda job, report: f"{job.label}: OK, {report.content_size:,} bytes{needs(report.references)}",
         threads=threads,
         references=references or (),
         quiet=quiet,

@@ -1,0 +1,61 @@
+"""Writes gzip as BGZF, in blocks that samtools can index. The layout is in the SAM specification."""
+
+import struct
+from collections.abc import Callable
+from typing import Any
+
+from cdnazip.executors import LocalExecutor
+
+GZIP_MAGIC = b"\x1f\x8b"
+GZIP_SUFFIXES = (".gz", ".bgz", ".bgzf")
+
+_BLOCK_BYTES = 0xFF00  # of content, which leaves room within 64 KiB for a block that does not shrink
+_TASK_BYTES = 8 * _BLOCK_BYTES
+_HEADER = bytes.fromhex("1f8b08040000000000ff060042430200")  # then the block's size less one
+_FRAME_BYTES = len(_HEADER) + 2 + 8
+_END_MARKER = _HEADER + bytes.fromhex("1b0003000000000000000000")
+_LEVEL, _RAW_DEFLATE = 2, -15
+
+
+class BgzfWriter:
+    """Call `write` any number of times, then `finish`. The bytes depend on the content alone."""
+
+    def __init__(self, sink: Any, threads: int) -> None:
+        self._write: Callable[[bytes], object] = sink.write
+        self._threads, self._pending = threads, bytearray()
+
+    def write(self, content: bytes | memoryview) -> None:
+        content = memoryview(content)
+        lacking = -len(self._pending) % _BLOCK_BYTES
+        self._pending += content[:lacking]
+        if len(self._pending) % _BLOCK_BYTES:
+            return
+        self._write(_blocks(memoryview(self._pending)))
+        stop = len(content) - (len(content) - lacking) % _BLOCK_BYTES
+        self._pending = bytearray(content[stop:])
+        tasks = [content[at : min(at + _TASK_BYTES, stop)] for at in range(lacking, stop, _TASK_BYTES)]
+        if self._threads > 1 and len(tasks) > 1:
+            with LocalExecutor(self._threads) as executor:
+                for blocks in executor.map(_blocks, tasks):
+                    self._write(blocks)
+        else:
+            for task in tasks:
+                self._write(_blocks(task))
+
+    def finish(self, *, is_whole: bool = True) -> None:
+        """Without its end marker, readers know that a file is incomplete."""
+        self._write(_blocks(memoryview(self._pending)) + _END_MARKER * is_whole)
+
+
+def _blocks(content: memoryview) -> bytes:
+    from isal import isal_zlib
+
+    parts: list[bytes] = []
+    for start in range(0, len(content), _BLOCK_BYTES):
+        block = content[start : start + _BLOCK_BYTES]
+        deflated = isal_zlib.compress(block, _LEVEL, _RAW_DEFLATE)
+        if len(deflated) > len(block):
+            deflated = struct.pack("<BHH", 1, len(block), len(block) ^ 0xFFFF) + block  # a stored block
+        size = struct.pack("<H", _FRAME_BYTES + len(deflated) - 1)
+        parts += _HEADER, size, deflated, struct.pack("<II", isal_zlib.crc32(block), len(block))
+    return b"".join(parts)
