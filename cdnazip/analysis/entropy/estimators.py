@@ -121,13 +121,13 @@ class Estimator:
     def costs(self, lengths: Array, known: Known) -> Array:
         """Of samples of these lengths, for sharing out the work."""
         alone = _SET_UP_COST + lengths * (_SEARCH_COST if self.searches_everything else 1)
-        return np.where(self._taken_together(lengths, known), lengths * _TOGETHER_COST, alone)
+        return np.where(self.takes_together(lengths, known), lengths * _TOGETHER_COST, alone)
 
     def figures(self, text: Text, known: Known, threads: int | None, progress: Progress) -> Figures:
         """Of each piece on its own. `progress` is told how many more bases are done."""
         bases, offsets = text
         lengths = np.diff(offsets)
-        together, bits = self._taken_together(lengths, known), np.full(len(lengths), np.nan)
+        together, bits = self.takes_together(lengths, known), np.full(len(lengths), np.nan)
         if together.any():
             bits[together] = self._short_figures(
                 text if together.all() else take_pieces(text, together), known
@@ -144,7 +144,7 @@ class Estimator:
                 progress(len(own))
         return figures
 
-    def _taken_together(self, lengths: Array, known: Known) -> Array:
+    def takes_together(self, lengths: Array, known: Known) -> Array:
         """The samples so short that measuring them one by one would be mostly overhead."""
         if self.method == "ngram":
             fewest = max(self.order or 0, self.settings.folds if known.bases is None else 0)

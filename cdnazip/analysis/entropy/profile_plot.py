@@ -73,7 +73,7 @@ class Overview:
     def __init__(self, window: int) -> None:
         self._window = window
         self._steps = _Steps(*(np.empty(0, kind) for kind in (int, int, int, float, float, float)))
-        self._width, self._windows = 1, 0  # of a kept step, which doubles as needed; how many were added
+        self._windows = 0  # that were added
         self._last_start = self._length = 0  # of the last record; of all
         self._longest: dict[int, tuple[int, str]] = {}  # by their starts: lengths and names
         self._spread = np.zeros(_BINS)
@@ -90,9 +90,8 @@ class Overview:
         windows = _windows(piece, origins[piece.records], self._window)
         self._steps = _Steps(*map(np.concatenate, zip(self._steps, windows, strict=True)))
         self._windows += len(windows.starts)
-        while len(self._steps.starts) > _MOST_KEPT:
-            self._width = max(2 * self._width, 1 << (self._extent() // _MOST_KEPT).bit_length())
-            self._steps = self._steps.pooled(self._width)
+        if len(self._steps.starts) > _MOST_KEPT:  # a power of two, so that earlier steps stay whole
+            self._steps = self._steps.pooled(2 << (self._extent() // _MOST_KEPT).bit_length())
         if piece.kept_bits is not None:
             stride = 3 * (len(piece.kept_bits) // (3 * _HISTOGRAM_SAMPLE)) + 1  # takes every codon position
             sample = piece.kept_bits[::stride].clip(0, _MOST_BITS)

@@ -15,7 +15,7 @@ from cdnazip.errors import CdnazipError
 from cdnazip.executors import open_executor
 from cdnazip.progress import Progress
 from cdnazip.sequence.alphabet import Bases
-from cdnazip.sequence.records import Offsets, Text
+from cdnazip.sequence.records import Offsets, Text, offsets_of
 
 Item = TypeVar("Item")
 
@@ -72,6 +72,13 @@ class Plan(NamedTuple):
     def costs(self, texts: list[Text]) -> Offsets:
         each = zip(self.estimators, texts, self.known, strict=True)
         return np.sum([estimator.costs(np.diff(text[1]), known) for estimator, text, known in each], axis=0)
+
+    def takes_together(self, task: Task) -> bool:
+        each = zip(self.estimators, task.texts, self.known, strict=True)
+        are_short = (
+            estimator.takes_together(np.diff(text[1]), known).all() for estimator, text, known in each
+        )
+        return not (task.unfinished or task.resumed) and all(are_short)
 
     def divided(self, task: Task) -> Iterator[Task]:
         """Into tasks of about a batch's cost, with any dearer sample on its own."""
@@ -159,7 +166,22 @@ def _batched(tasks: Iterable[Task], plan: Plan) -> Iterator[_Batch]:
 
 
 def _run_batch(batch: _Batch, plan: Plan, *, threads: int | None, progress: Progress | None) -> list[_Result]:
-    return [_run_task(task, plan, threads, progress) for task in batch.tasks]
+    """Short samples of many files, or of a list, are measured together like one file's records."""
+    tasks: list[Task] = []
+    for are_short, group in groupby(batch.tasks, plan.takes_together):
+        tasks += [_joined(list(group))] if are_short else group
+    return [_run_task(task, plan, threads, progress) for task in tasks]
+
+
+def _joined(tasks: list[Task]) -> Task:
+    if len(tasks) == 1:
+        return tasks[0]
+    texts = [
+        (np.concatenate([b for b, _ in own]), offsets_of(np.concatenate([np.diff(at) for _, at in own])))
+        for own in zip(*(task.texts for task in tasks), strict=True)
+    ]
+    names, skipped = [name for task in tasks for name in task.names], [task.skipped for task in tasks]
+    return Task(names, texts, np.concatenate(skipped), sum(task.weight for task in tasks), optional=True)
 
 
 def _run_task(task: Task, plan: Plan, threads: int | None, progress: Progress | None) -> _Result:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import cdnazip
-from cdnazip.analysis.entropy import blocks, measure, profile
+from cdnazip.analysis.entropy import blocks, measure, profile, profile_plot, track
 from cdnazip.analysis.inputs import read, read_batches
 from cdnazip.opening import stream_of
 from cdnazip.sequence import scanner
@@ -101,3 +101,17 @@ def test_memory_does_not_grow_with_one_long_record(genomes, monkeypatch, run):
 
     peak(1)
     assert peak(300) - peak(70) < 3_000_000  # for 11 Mb more
+
+
+def test_a_plot_of_many_pieces_keeps_its_shape_past_32_bits(monkeypatch):
+    monkeypatch.setattr(profile_plot, "_MOST_KEPT", 10_000)
+    window, count, overview = 10_000, 8000, profile_plot.Overview(10_000)
+    for number in range(200):
+        starts = (np.arange(count) + number * count) * window
+        means, owners = np.full(count, 2.0 * (number != 150)), np.zeros(count, int)
+        ends = starts + window
+        overview.add(track.Track(["one"], ends[-1:], owners, starts, ends, means, None, number > 0))
+    axes = overview.draw(profile_plot.Caption("x", "online", window, "", None), None).axes[0]
+    places, heights = axes.lines[0].get_data()
+    assert axes.get_xlabel() == "position in one (Gb)" and axes.get_xlim() == (0, 16)
+    assert places[heights < 1][[0, -1]] == pytest.approx([12, 12.08], abs=0.02)

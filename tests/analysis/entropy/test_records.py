@@ -37,6 +37,7 @@ def test_a_figure_is_the_same_in_any_company_and_near_the_compressors(reads, gen
     together = figures(reads, **options)
     assert (figures(reads[::-3], threads=1, **options) == together[::-3]).all()
     assert [entropy(each, "online", **options).bits_per_base for each in reads[-9:]] == together[-9:].tolist()
+    assert [row.bits_per_base for row in entropies(reads, "online", **options)] == together.tolist()
     lengths = np.array(list(map(len, reads)))
     own = np.array([engine_of(recipe_id(level)).code_length(each, given=options["given"]) for each in reads])
     assert together @ lengths == pytest.approx(own.sum(), rel=0.02)
