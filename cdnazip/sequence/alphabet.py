@@ -40,5 +40,5 @@ class Alphabet(NamedTuple):
         return np.frombuffer(self.letters.encode(), np.uint8)[codes].tobytes().decode()
 
 
-DNA = Alphabet("DNA", LETTERS.decode(), "NRYKMSWBDHVX-.*?~")
+DNA = Alphabet("DNA", LETTERS.decode(), "NRYKMSWBDHVX-.*?~_")
 PROTEIN = Alphabet("protein", "ACDEFGHIKLMNPQRSTVWY", "XBZ-.*?~")

@@ -218,3 +218,8 @@ def test_an_annotation_that_does_not_fit(row, reason, tmp_path):
 def test_regions_need_features():
     with pytest.raises(InputError, match="no CDS features"):
         read("ACGT", regions="noncoding")
+
+
+def test_underscores_are_gaps_as_consensus_callers_write_them():
+    records = read(b">a\nACGTNN___AAGCTAAAAGACTGT_NN\n")
+    assert (len(records.bases), records.skipped) == (19, 8)

@@ -215,7 +215,7 @@ class Profiler:
             if not self._is_seeded:
                 yield self._exact_code_lengths(block, is_last, for_each_base)
                 continue
-            if from_rest and not is_last:
+            if not is_last:
                 _log.warning("copies are sought within each block of %s bases", f"{size:,}")
             for stretch in stretch_code_lengths(
                 block, self._recipe, from_rest=from_rest, given=self._given, threads=self._threads
