@@ -9,7 +9,7 @@ from Bio import bgzf
 
 import cdnazip
 from cdnazip import InputError, opening
-from cdnazip.archive.sources import open_decoded
+from cdnazip.archive.decoding import open_decoded
 from cdnazip.archive.streams.packing import _zstd
 
 TEXT = b">a\n" + bytes(random.Random(0).choices(b"ACGT", k=150_000)) + b"\n"

@@ -1,29 +1,31 @@
-"""The files that a path stands for: itself, or those in a folder."""
+"""The files that a path stands for: itself, those in a folder, or the members of a collection."""
 
 import contextlib
 import errno
 import os
+import posixpath
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import chain
+import weakref
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path, PurePath
 from typing import IO, Any
 
-from cdnazip.archive.container import MAGIC
-from cdnazip.archive.reader import ContentStream
+from cdnazip.archive.decoding import is_collection, naming_damage, open_decoded
 from cdnazip.archive.reference import Reference
 from cdnazip.errors import ArchiveError, InputError
-from cdnazip.opening import CHUNK_BYTES, open_chunks, stream_of
+from cdnazip.opening import CHUNK_BYTES
 from cdnazip.outputs import StrPath
 from cdnazip.sequence.alphabet import DNA
 from cdnazip.sequence.reader import EmptyError, read_text
 
-_PACKED_ENDING = r"\.(gz|bgz|bz2|xz|zst|cdz)"
+_COMPRESSED_ENDING = r"\.(gz|bgz|bz2|xz|zst|cdz)"
 _FORMAT_ENDINGS = re.compile(
-    rf"(?<=.)(\.(fa|fas|fasta|fna|ffn|fsa|mfa|fq|fastq|gb|gbk|gbff|genbank|embl|seq|txt))?({_PACKED_ENDING})*$",
+    rf"(?<=.)(\.(fa|fas|fasta|fna|ffn|fsa|mfa|fq|fastq|gb|gbk|gbff|genbank|embl|seq|txt))?({_COMPRESSED_ENDING})*$",
     re.IGNORECASE,
 )
+_HIDDEN = re.compile(r"(^|/)\.")
 _NOT_SEQUENCE = re.compile(
     r""".+\.(
         fai | fqi | gzi | fxi | dict | tbi | csi | bai | crai  # samtools, pyfastx, Picard
@@ -42,43 +44,81 @@ _NOT_SEQUENCE = re.compile(
 @dataclass(frozen=True)
 class File:
     name: str  # in results and messages
-    content: StrPath | IO[Any]
+    content: StrPath | IO[Any] | Callable[[], IO[bytes]]  # the last opens a member
     reference: Reference | None = None  # for an archive that needs one
-    found_as: str = ""  # its path within the folder in which it was found, if it was
-    share: float = 1.0  # of that folder's files
+    found_as: str = ""  # its path within the folder or collection in which it was found, if it was
+    share: float = 1.0  # of the files found there
     size: int = 0  # roughly, in bases, for progress; 0 if unknown
 
     @contextlib.contextmanager
     def open(self) -> Iterator[Iterator[bytes]]:
-        """Its content, unpacked and decoded."""
-        with open_chunks(self.content, self.name) as (_, chunks):
-            head = next(chunks, b"")
-            chunks = chain([head], chunks) if head else chunks
-            yield self._decoded(chunks) if head.startswith(MAGIC) else chunks
+        """Its content, decompressed."""
+        with contextlib.ExitStack() as stack:
+            content = self.content
+            if callable(content):
+                stack.enter_context(naming_damage(self.name))
+                content = stack.enter_context(content())
+            yield stack.enter_context(open_decoded(content, self.name, self.reference))[1]
 
-    def _decoded(self, archive: Iterator[bytes]) -> Iterator[bytes]:
-        try:
-            with ContentStream(stream_of(archive), self.reference, None) as content:
-                yield from iter(lambda: content.read(CHUNK_BYTES), b"")
-        except ArchiveError as error:
-            raise ArchiveError(f"{self.name}: {error}") from error
+
+class _Members:
+    """A collection that stays open as long as any of its files may be read."""
+
+    def __init__(self, file: File) -> None:
+        from cdnazip.archive.collection.reading import Collection
+
+        with naming_damage(file.name):
+            self._collection = Collection(file.name, reference=file.reference)
+            weakref.finalize(self, self._collection.close)
+            self._collection.check_reference()
+        self._file = file
+
+    def files(self) -> list[File]:
+        """In the archive's order, which is the quickest to read."""
+        members = self._collection.infolist()
+        names, outer = {member.name for member in members}, self._file
+        # The folder that was packed may itself be hidden.
+        shared = len(posixpath.commonpath([posixpath.dirname(name).lstrip("/") for name in names] or [""]))
+        files = [
+            File(
+                f"{outer.name}/{member.name}",
+                partial(self._open, member.name),
+                outer.reference,
+                os.path.join(outer.found_as, member.name),  # noqa: PTH118 (for speed)
+                size=_rough_size(member.name, member.size),
+            )
+            for member in members
+            if not _HIDDEN.search(member.name[shared:])
+        ]
+        start = len(outer.name) + 1
+        kept = [each for each in files if not _is_passed_over(each, each.name[start:], names)]
+        return [replace(each, share=outer.share / len(kept)) for each in kept]
+
+    def _open(self, name: str) -> IO[bytes]:
+        return self._collection.open(name)
 
 
 def files_in(path: StrPath, reference: Reference | None = None) -> Iterator[File]:
-    """A folder gives its files at any depth, in order, but for those that `folder_entries` passes over."""
-    name = os.fspath(path)
+    """A folder gives its files at any depth, in order, and a collection its members.
+
+    Those that `folder_entries` passes over are left out of both.
+    """
+    name, any_found = os.fspath(path), False
     if name == "-":
         yield File("stdin", name, reference)
-    elif isinstance(path, str) and not os.path.lexists(path):
+        return
+    if isinstance(path, str) and not os.path.lexists(path):
         raise FileNotFoundError(errno.ENOENT, "No such file, and not plainly a sequence", path)
-    elif Path(name).is_dir():
-        if not (paths := paths_in(name)):
-            raise EmptyError(name, "sequence files")
-        for each in paths:
-            found_as = str(each.relative_to(name))
-            yield File(str(each), each, reference, found_as, 1 / len(paths), _rough_size(each))
-    else:
-        yield File(name, name, reference, size=_rough_size(Path(name)))
+    paths, is_folder = paths_in(name), Path(name).is_dir()
+    for each in paths:
+        shown, found_as = (str(each), str(each.relative_to(name))) if is_folder else (name, "")
+        size = _rough_size(each.name, each.stat().st_size)
+        file = File(shown, shown, reference, found_as, 1 / len(paths), size)
+        for found in _Members(file).files() if is_collection(each) else [file]:
+            any_found = True
+            yield found
+    if not any_found:
+        raise EmptyError(name, "sequence files")
 
 
 def paths_in(path: StrPath, above: frozenset[Path] = frozenset()) -> list[Path]:
@@ -92,9 +132,9 @@ def paths_in(path: StrPath, above: frozenset[Path] = frozenset()) -> list[Path]:
     return [each for entry in entries for each in paths_in(entry, above | {real})]
 
 
-def _rough_size(path: Path) -> int:
-    packed, reads = re.search(f"{_PACKED_ENDING}$", path.name), re.search(r"\.f(ast)?q\b", path.name)
-    return path.stat().st_size * (4 if packed else 1) // (2 if reads else 1)
+def _rough_size(name: str, size: int) -> int:
+    compressed, reads = re.search(f"{_COMPRESSED_ENDING}$", name), re.search(r"\.f(ast)?q\b", name)
+    return size * (4 if compressed else 1) // (2 if reads else 1)
 
 
 def bare_name(path: StrPath) -> str:
@@ -107,8 +147,23 @@ def folder_entries(folder: StrPath) -> list[Path]:
     paths = sorted(path for path in Path(folder).iterdir() if not path.name.startswith("."))
     names = {path.name for path in paths}
     return [
-        path for path in paths if path.is_dir() or not (_is_companion(path.name) or _is_index(path, names))
+        path
+        for path in paths
+        if path.is_dir() or not _is_passed_over(File(str(path), path), path.name, names)
     ]
+
+
+def _is_passed_over(file: File, name: str, neighbours: set[str]) -> bool:
+    """Other tools' indexes are named after the file that they index.
+
+    Only what one holds tells it from sequence, such as x.fa.masked.
+    """
+    own_name = name.rpartition("/")[2]
+    if _is_companion(own_name):
+        return True
+    stems = (name[: dot.start()] for dot in re.finditer(r"\.", name))
+    follows_a_file = any(stem in neighbours and bare_name(stem) != PurePath(stem).name for stem in stems)
+    return follows_a_file and bare_name(own_name) == own_name and not holds_sequence(file)
 
 
 def _is_companion(name: str) -> bool:
@@ -118,21 +173,11 @@ def _is_companion(name: str) -> bool:
     return bool(_NOT_SEQUENCE.fullmatch(name) or (_NOT_SEQUENCE.fullmatch(bare) and not is_plainly_sequence))
 
 
-def _is_index(path: Path, neighbours: set[str]) -> bool:
-    """Any other tool's index is named after the file that it indexes.
-
-    Only what it holds tells it from sequence, such as x.fa.masked.
-    """
-    stems = (path.name[: dot.start()] for dot in re.finditer(r"\.", path.name))
-    follows_a_file = any(stem in neighbours and bare_name(stem) != stem for stem in stems)
-    return follows_a_file and bare_name(path) == path.name and not holds_sequence(path)
-
-
-def holds_sequence(path: Path) -> bool:
+def holds_sequence(file: File) -> bool:
     """By its start. An archive is taken to."""
     try:
-        with File(str(path), path).open() as chunks:
-            return bool(len(next(read_text(chunks, str(path), DNA, CHUNK_BYTES, split_records=True)).bases))
+        with file.open() as chunks:
+            return bool(len(next(read_text(chunks, file.name, DNA, CHUNK_BYTES, split_records=True)).bases))
     except InputError:
         return False
     except ArchiveError:

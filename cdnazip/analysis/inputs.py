@@ -8,7 +8,7 @@ A source is any of these, an iterable of them, or a mapping from names to them:
 
 - a path, or "-" for standard input: bare sequence, FASTA, FASTQ, GenBank or EMBL, plain or as .gz, .bz2,
   .xz, .zst or .cdz. A `Path` is never taken for a sequence, so commands pass those;
-- a folder, which stands for its files: see `files.files_in`;
+- a folder or a collection, which stands for its files: see `files.files_in`;
 - a `str` that names no file and is plainly sequence, or the text of such a file; `bytes` always are;
 - a Biopython `SeqRecord` or `Seq`, an open file, an array of codes 0 to 3, or a `Record` or `Records`.
 
@@ -29,8 +29,8 @@ import numpy as np
 
 from cdnazip.analysis.files import File, files_in
 from cdnazip.archive.api import ReferenceLike, load_reference
+from cdnazip.archive.decoding import open_decoded
 from cdnazip.archive.reference import Reference
-from cdnazip.archive.sources import open_decoded
 from cdnazip.errors import InputError
 from cdnazip.outputs import StrPath
 from cdnazip.sequence.alphabet import DNA, Alphabet
@@ -74,7 +74,7 @@ class _Reading(NamedTuple):
 
 
 class ForeignFileError(EmptyError):
-    """A file that was found in a folder holds something else."""
+    """A file that was found in a folder or collection holds something else."""
 
 
 def read(

@@ -54,10 +54,10 @@ def results_to(
 
 
 def _is_read(path: Path, written: list[Path]) -> bool:
-    from cdnazip.analysis.files import holds_sequence
+    from cdnazip.analysis.files import File, holds_sequence
 
     return (
         path.exists()
         and any(each.exists() and each.samefile(path) for each in written)
-        and holds_sequence(path)
+        and holds_sequence(File(str(path), path))
     )

@@ -138,3 +138,29 @@ def test_a_plot_without_a_path_is_a_figure(phage):
     figures = [each.plot() for each in results]
     assert all(isinstance(each, Figure) and each.axes for each in figures)
     assert figures[-1]._repr_png_().startswith(b"\x89PNG")
+
+
+def test_a_collection_is_read_as_the_folder_that_it_holds(folder, monkeypatch, caplog):
+    monkeypatch.chdir(folder.parent)
+    folder.rename(".set")
+    cdnazip.pack(".set", "set.cdz")
+    members = ["set.cdz/.set/a.fa", "set.cdz/.set/sub/b.fa"]
+    expected = [row._replace(name=name) for row, name in zip(cdnazip.entropies(".set"), members, strict=True)]
+    assert list(cdnazip.entropies("set.cdz")) == expected
+    assert "set.cdz/.set/sub/proteins.faa holds no DNA" in caplog.text and "fai" not in caplog.text
+    assert cdnazip.profile("set.cdz").names == ["x@.set/a.fa", "y@.set/a.fa", "x@.set/sub/b.fa"]
+    assert (cdnazip.distance("set.cdz").matrix == cdnazip.distance(".set").matrix).all()
+    assert cdnazip.entropy(".set/a.fa", given="set.cdz").bits_per_base < 0.2
+    for command in COMMANDS:
+        assert "sub/b" in run(*command, "set.cdz") or command == ("matches",)
+
+
+def test_a_collection_in_a_folder_may_need_a_reference(folder, phage, tmp_path):
+    (shelf := tmp_path / "shelf").mkdir()
+    cdnazip.pack(folder / "a.fa", shelf / "one.cdz", reference=phage.encode())
+    (row,) = cdnazip.entropies(shelf, reference=phage.encode())
+    assert row.name.startswith(f"{shelf}/one.cdz/") and row[1:] == cdnazip.entropy(folder / "a.fa")[1:]
+    with pytest.raises(cdnazip.ArchiveError, match=r"one\.cdz: the archive needs the reference"):
+        cdnazip.entropy(shelf)
+    with pytest.raises(cdnazip.InputError, match="is a collection"):
+        cdnazip.entropy(io.BytesIO((shelf / "one.cdz").read_bytes()))

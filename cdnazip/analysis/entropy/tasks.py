@@ -169,7 +169,8 @@ def _run_batch(batch: _Batch, plan: Plan, *, threads: int | None, progress: Prog
     """Short samples of many files, or of a list, are measured together like one file's records."""
     tasks: list[Task] = []
     for are_short, group in groupby(batch.tasks, plan.takes_together):
-        tasks += [_joined(list(group))] if are_short else group
+        neighbours = list(group)
+        tasks += [_joined(neighbours)] if are_short else neighbours
     return [_run_task(task, plan, threads, progress) for task in tasks]
 
 
