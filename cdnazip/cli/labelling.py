@@ -42,7 +42,12 @@ Priors = Annotated[
     ),
 ]
 Closed = Annotated[
-    bool, typer.Option("--closed", help="Every query is in one of the classes, so none is unclassified.")
+    bool,
+    typer.Option("--closed", help="Every query is in one of the classes, so composition alone may decide."),
+]
+MinPosterior = Annotated[
+    float | None,
+    typer.Option(min=0, max=1, metavar="P", help="What a name needs.  [default: 0.9; 0 with --closed]"),
 ]
 
 

@@ -34,12 +34,14 @@ class Stored(NamedTuple):
     shape: tuple[int, ...]
     least: float
     most: float
+    may_be_empty: bool = False
 
     def checked(self, arrays: Mapping[str, np.ndarray], name: str) -> np.ndarray:
         array = arrays.get(name)
-        if array is None or array.dtype != self.dtype or array.shape != self.shape or not array.size:
+        is_hollow = 0 in self.shape and not self.may_be_empty
+        if array is None or array.dtype != self.dtype or array.shape != self.shape or is_hollow:
             raise ArchiveError(f"the model is damaged: its array {name!r} is missing or malformed")
-        if not self.least <= array.min() <= array.max() <= self.most:  # NaN fails too
+        if array.size and not self.least <= array.min() <= array.max() <= self.most:  # NaN fails too
             raise ArchiveError(f"the model is damaged: its array {name!r} is out of range")
         return array
 

@@ -1,50 +1,38 @@
 """`cdnazip.Classifier`: an estimator in scikit-learn's manner, which does not need scikit-learn."""
 
-from collections import deque
+import sys
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from cdnazip.analysis.classify.classes import (
-    UNCLASSIFIED,
-    Classes,
-    Method,
-    learn,
-    score_batches,
-)
-from cdnazip.analysis.classify.labelled import by_class, read_class
+from cdnazip.analysis.classify.batches import Reading
+from cdnazip.analysis.classify.census import Census
+from cdnazip.analysis.classify.classes import Classes, Method, learn
+from cdnazip.analysis.classify.judging import Judge, rules_for
+from cdnazip.analysis.classify.labelled import by_class, class_texts
 from cdnazip.analysis.classify.modelfile import load_classes, save_classes
-from cdnazip.analysis.classify.posteriors import NONE, Calls, complete_priors, decide
+from cdnazip.analysis.classify.posteriors import Calls
+from cdnazip.analysis.classify.runs import Call, Run
 from cdnazip.analysis.classify.spelling import Label, canonical
+from cdnazip.analysis.classify.taxonomy import Taxonomy
 from cdnazip.analysis.inputs import Source
-from cdnazip.analysis.samples import sample_batches
 from cdnazip.errors import InputError
-from cdnazip.executors import open_executor
 from cdnazip.outputs import StrPath
 from cdnazip.progress import Progress
-from cdnazip.sequence.records import Records, Text
 
-_PARAMETERS = ("method", "priors", "closed", "threads", "scheduler")
-
-
-class Call(NamedTuple):
-    query: str
-    label: Label  # a class, or "unclassified"
-    posterior: float
-    bits_per_base: float  # NaN for a query without bases
-    runner_up: Label | None
-    margin: float  # the runner-up's bits less the label's
-    bases: int
-    bits: list[float]  # under each of `classes_`, then the background; empty unless asked for
+_PARAMETERS = ("method", "priors", "closed", "min_posterior", "taxonomy", "abstain", "threads", "scheduler")
 
 
 class Classifier:
-    """Assigns each sequence to the class that compresses it best, or to none.
+    """Assigns each sequence to the class that compresses it best, to a taxon above several, or to none.
 
     `priors` maps some or all classes, and "unclassified", to probabilities. `closed` promises that every
-    query is in one of the classes. Once fitted, it may be used by several threads.
+    query is in one of the classes. A name needs `min_posterior`: by default 0.9, or 0 if closed. `taxonomy`
+    is a table of lineages, the folder of NCBI's dump, or a mapping of classes to lineages. `abstain` lets
+    `predict` answer outside `classes_`, as by default it does unless scikit-learn's `fit(X, y)` was used.
+    Once fitted, it may be used by several threads.
     """
 
     def __init__(
@@ -53,89 +41,122 @@ class Classifier:
         *,
         priors: Mapping[Label, float] | None = None,
         closed: bool = False,
+        min_posterior: float | None = None,
+        taxonomy: Taxonomy = None,
+        abstain: bool | None = None,
         threads: int | None = None,
         scheduler: str | None = None,
     ) -> None:
         self.method, self.priors, self.closed = method, priors, closed
+        self.min_posterior, self.taxonomy, self.abstain = min_posterior, taxonomy, abstain
         self.threads, self.scheduler = threads, scheduler
 
     def fit(self, X: Source, y: Iterable[Label] | None = None, *, progress: Progress | None = None) -> Self:
         """Learn from sequences or files and a label for each, or from a mapping of labels to those."""
         sources = by_class(X, y)
-        complete_priors(list(sources), self.priors, self.closed)  # a mistyped name must not wait for training
-        classes = (read_class(*each) for each in sources.items())
-        texts = ((records.bases, records.stretch_offsets) for records in classes)
-        return self._adopt(learn(self.method, list(sources), texts, self.threads, progress))
+        # A mistyped name must not wait for training.
+        rules_for(self.method, list(sources), self.priors, self.closed, self.min_posterior)
+        classes = learn(
+            self.method, list(sources), (class_texts(*each) for each in sources.items()), progress
+        )
+        return self._adopt(classes, abstains=y is None)
 
-    def _adopt(self, classes: Classes) -> Self:
-        self._classes, self.classes_ = classes, np.array(classes.labels)
+    def _adopt(self, classes: Classes, abstains: bool) -> Self:
+        self._classes, self._abstains, self.classes_ = classes, abstains, np.array(classes.labels)
         return self
 
     @property
     def _fitted(self) -> Classes:
-        if not hasattr(self, "_classes"):
-            raise InputError("this Classifier has no classes yet: call fit first, or use Classifier.load")
-        return self._classes
+        if hasattr(self, "_classes"):
+            return self._classes
+        kind: type = InputError
+        if exceptions := sys.modules.get("sklearn.exceptions"):  # whoever can catch its error has imported it
+            kind = type("NotFittedError", (InputError, exceptions.NotFittedError), {})
+        raise kind("this Classifier is not fitted yet: call fit first, or use Classifier.load")
 
     def save(self, path: StrPath, *, force: bool = False) -> None:
-        """Write the classes as a .cdm file. Priors are not part of it."""
-        save_classes(self._fitted, path, overwrite=force)
+        """Write the classes as a .cdm file. Priors and the taxonomy are not part of it."""
+        save_classes(self._fitted, path, overwrite=force, threads=self.threads)
 
     @classmethod
     def load(cls, path: StrPath, **parameters: Any) -> Self:
         classes = load_classes(path)
-        return cls(classes.method, **parameters)._adopt(classes)
+        return cls(classes.method, **parameters)._adopt(classes, abstains=True)
 
     def classify(
-        self, queries: Source, *, all_classes: bool = False, progress: Progress | None = None
+        self,
+        queries: Source,
+        *,
+        paired: bool = False,
+        window: int | None = None,
+        all_classes: bool = False,
+        progress: Progress | None = None,
     ) -> Iterator[Call]:
-        """A call for each record, in order and in bounded memory. `progress` counts bases."""
-        names = np.array([*self._fitted.labels, UNCLASSIFIED], object)
-        others = np.array([*self._fitted.labels, None], object)
-        for batch, calls in self._calls(queries, progress):
-            sizes = np.diff(batch.offsets)
-            columns = (
-                names[calls.chosen],
-                calls.posterior,
-                calls.chosen_bits / np.where(sizes, sizes, np.nan),
-                others[calls.runner_up],
-                calls.margin,
-                sizes,
-                calls.bits if all_classes else calls.bits[:, :0],
-            )
-            yield from map(Call._make, zip(batch.names, *(each.tolist() for each in columns), strict=True))
+        """A call for each record, in order and in bounded memory. `progress` counts bases.
 
-    def _calls(self, queries: Source, progress: Progress | None = None) -> Iterator[tuple[Records, Calls]]:
+        `paired` queries are files of first and second mates in turn, or one file that has both in turn.
+        With a `window`, each record is classified so many letters at a time.
+        """
+        for block in self.run(Reading(paired, window)).blocks(queries, all_classes, progress):
+            yield from map(Call._make, zip(*block.values(), strict=True))
+
+    def census(
+        self,
+        queries: Source,
+        *,
+        paired: bool = False,
+        window: int | None = None,
+        split: StrPath | None = None,
+        force: bool = False,
+        progress: Progress | None = None,
+    ) -> Census:
+        """Count the calls, for a report and abundances. The folder `split` gets a file of reads for each."""
+        run = self.run(Reading(paired, window))
+        with run.recording(queries, census=True, split=split, force=force) as census:
+            for _ in run.calls(queries, progress):
+                pass
+        return census
+
+    def run(self, reading: Reading, *, forced: bool = False) -> Run:
+        """For the command line. A `forced` run gives every query one of the classes."""
         classes = self._fitted
-        priors = complete_priors(classes.labels, self.priors, self.closed)
-        waiting: deque[Records] = deque()
+        options = (self.closed, 0, None) if forced else (self.closed, self.min_posterior, self.taxonomy)
+        rules, tree = rules_for(classes.method, classes.labels, self.priors, *options)
+        if forced:
+            rules = rules._replace(priors=rules.priors._replace(foreign=0.0))
+        return Run(Judge(classes, rules, self.threads), tree, reading, self.scheduler)
 
-        def texts() -> Iterator[Text]:
-            for batch in sample_batches(queries, classes.batch_size):
-                waiting.append(batch)
-                yield batch.bases, batch.offsets
-
-        with open_executor(self.scheduler, workers=self.threads) as executor:
-            for lengths in score_batches(classes, texts(), executor, progress):
-                yield waiting.popleft(), decide(lengths, priors)
+    def _prediction(self, X: Source) -> tuple[Run, Iterator[Calls]]:
+        abstains = getattr(self, "_abstains", True) if self.abstain is None else self.abstain
+        run = self.run(Reading(), forced=not abstains)
+        return run, (calls for _, calls in run.calls(X))
 
     def predict(self, X: Source) -> NDArray[Any]:
-        """Each record's class. For none: "unclassified", or with numbers -1 or one below them all."""
-        chosen = np.concatenate([calls.chosen for _, calls in self._calls(X)])
-        if NONE not in chosen:
+        """Each record's class. If it may abstain, also a taxon, "ambiguous" or "unclassified";
+        with numbers for labels, -1 or one below them all."""
+        run, batches = self._prediction(X)
+        chosen, labels = np.concatenate([calls.chosen for calls in batches]), self._fitted.labels
+        if ((chosen >= 0) & (chosen < len(labels))).all():
             return self.classes_[chosen]
-        labels = self._fitted.labels
-        return np.array([*labels, UNCLASSIFIED if isinstance(labels[0], str) else min(*labels, 0) - 1])[
-            chosen
-        ]
+        if isinstance(labels[0], str):
+            return np.array(run.tree.labels)[chosen]
+        return np.array([*labels, min(*labels, 0) - 1])[np.minimum(chosen, len(labels))]
 
     def predict_proba(self, X: Source) -> NDArray[np.float64]:
         """[record, class]. The chance that a record is in no class is spread by the priors."""
-        return np.concatenate([calls.probabilities for _, calls in self._calls(X)])
+        run, batches = self._prediction(X)
+        priors = run.judge.rules.priors.classes
+        tables = (
+            calls.table(calls.probabilities, np.zeros(len(calls.chosen)), len(priors)) for calls in batches
+        )
+        return np.concatenate(
+            [own + np.maximum(1 - own.sum(axis=1, keepdims=True), 0) * priors for own in tables]
+        )
 
     def code_lengths(self, X: Source) -> NDArray[np.float64]:
-        """[record, class], in bits."""
-        return np.concatenate([calls.bits[:, :-1] for _, calls in self._calls(X)])
+        """[record, class], in bits, by composition as well as matches."""
+        run = self.run(Reading(), forced=True)
+        return np.concatenate([calls.bits.reshape(-1, len(self.classes_)) for _, calls in run.calls(X)])
 
     def score(self, X: Source, y: Iterable[Label]) -> float:
         """The share of records that are called as `y` says."""

@@ -8,10 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cdnazip.analysis.classify.classes import UNCLASSIFIED, Method, learn, score_batches
+from cdnazip.analysis.classify.classes import Method, learn
+from cdnazip.analysis.classify.judging import Judge, rules_for
 from cdnazip.analysis.classify.labelled import by_class, read_class
-from cdnazip.analysis.classify.posteriors import NONE, complete_priors, decide
-from cdnazip.analysis.classify.spelling import Label
+from cdnazip.analysis.classify.letters import queries_of_text
+from cdnazip.analysis.classify.posteriors import NONE
+from cdnazip.analysis.classify.spelling import UNCLASSIFIED, Label
 from cdnazip.analysis.inputs import Source
 from cdnazip.analysis.plotting import figure_saved, plain
 from cdnazip.errors import InputError
@@ -38,13 +40,14 @@ class Band(NamedTuple):
 class Evaluation:
     classes: list[Label]
     queries: int
-    accuracy: float  # an unclassified query counts as wrong
+    accuracy: float  # a query that gets no class counts as wrong
     balanced_accuracy: float  # the mean of the classes' accuracies
-    best_class_accuracy: float  # an unclassified query counts as its likeliest class
+    best_class_accuracy: float  # such a query counts as its likeliest class, if it matches one
     unclassified: float  # a share of the queries
+    ambiguous: float
     calibration_error: float  # the mean gap between posterior and accuracy over the bands' calls
     calibration: list[Band]
-    confusion: NDArray[np.int64]  # [true class, called class], and a last column for unclassified
+    confusion: NDArray[np.int64]  # [true class, called class], and a last column for no class
 
     def plot(self, path: StrPath) -> None:
         """Draw the confusion matrix beside the calibration."""
@@ -90,6 +93,7 @@ def evaluate(
     fragment: int | None = None,
     priors: Mapping[Label, float] | None = None,
     closed: bool = False,
+    min_posterior: float | None = None,
     seed: int = 0,
     threads: int | None = None,
     progress: Progress | None = None,
@@ -103,7 +107,7 @@ def evaluate(
         raise InputError("there must be 2 folds or more, a seed from 0 up, and a base or more in a fragment")
     sources = by_class(X, y)
     labels = list(sources)
-    all_priors = complete_priors(labels, priors, closed)
+    rules, _ = rules_for(method, labels, priors, closed, min_posterior)
     classes = [_fold(label, read_class(label, source), folds, seed) for label, source in sources.items()]
     tested = [each.units if fragment is None else cut_pieces(each.stretches, fragment) for each in classes]
     for label, offsets in zip(labels, tested, strict=True):
@@ -115,12 +119,12 @@ def evaluate(
     outcomes = []
     with LocalExecutor(threads) as executor:
         for fold in used:
-            learned = learn(method, labels, (c.pieces(c.stretches, fold, False) for c in classes), threads)
+            learned = learn(method, labels, ([c.pieces(c.stretches, fold, False)] for c in classes))
             queries = (c.pieces(own, fold, True, fragment) for c, own in zip(classes, tested, strict=True))
-            for truth, lengths in enumerate(score_batches(learned, queries, executor)):
-                calls = decide(lengths, all_priors)
+            judge = Judge(learned, rules, threads)
+            for truth, calls in enumerate(judge.calls(map(queries_of_text, queries), executor)):
                 outcomes.append(
-                    (np.full_like(calls.chosen, truth), calls.chosen, calls.runner_up, calls.posterior)
+                    (np.full_like(calls.chosen, truth), calls.chosen, calls.best, calls.posterior)
                 )
                 if progress:
                     progress(1 / len(used) / len(labels))
@@ -142,11 +146,11 @@ def _fold(label: Label, records: Records, folds: int, seed: int) -> _Folded:
 
 
 def _summary(
-    labels: list[Label], truth: Offsets, chosen: Offsets, runner_up: Offsets, posterior: NDArray[np.float64]
+    labels: list[Label], truth: Offsets, chosen: Offsets, best: Offsets, posterior: NDArray[np.float64]
 ) -> Evaluation:
     confusion = np.zeros((len(labels), len(labels) + 1), np.int64)
     np.add.at(confusion, (truth, chosen), 1)
-    right, called = chosen == truth, chosen != NONE
+    right, called = chosen == truth, (chosen != NONE) & (chosen < len(labels))
     band_of = np.digitize(posterior, _BANDS[1:-1], right=True)
     bands = [
         Band(low, high, int(own.sum()), float(posterior[own].mean()), float(right[own].mean()))
@@ -159,8 +163,9 @@ def _summary(
         queries=len(truth),
         accuracy=float(right.mean()),
         balanced_accuracy=float(np.mean(confusion.diagonal() / confusion.sum(axis=1))),
-        best_class_accuracy=float(np.mean(np.where(called, chosen, runner_up) == truth)),
-        unclassified=float(np.mean(~called)),
+        best_class_accuracy=float(np.mean(best == truth)),
+        unclassified=float(np.mean(chosen == NONE)),
+        ambiguous=float(np.mean(chosen == len(labels))),
         calibration_error=gaps / max(int(called.sum()), 1),
         calibration=bands,
         confusion=confusion,

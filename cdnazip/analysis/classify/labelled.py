@@ -4,7 +4,7 @@ import csv
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,8 @@ from cdnazip.analysis.inputs import Source, each_source, read
 from cdnazip.analysis.samples import bare_name, folder_entries, sample_batches
 from cdnazip.errors import InputError
 from cdnazip.outputs import StrPath
-from cdnazip.sequence.records import Records, join
+from cdnazip.sequence.reader import EmptyError
+from cdnazip.sequence.records import Records, Text, join
 
 _LABEL_HEADINGS = ("class", "label")
 _NAME_COLUMNS = 3  # the names are in one of the first so many
@@ -47,6 +48,19 @@ def _plain(label: Label) -> Label:
 def read_class(label: Label, source: Source) -> Records:
     try:
         return read(join(list(sample_batches(source))))
+    except InputError as cause:
+        raise InputError(f"class {label}: {cause}") from cause
+
+
+def class_texts(label: Label, source: Source) -> Iterator[Text]:
+    """A batch at a time, cut wherever bases were not neighbours."""
+    bases, name = 0, ""
+    try:
+        for batch in sample_batches(source):
+            bases, name = bases + len(batch.bases), name or batch.source
+            yield batch.bases, batch.stretch_offsets
+        if not bases:
+            raise EmptyError(name, "bases")
     except InputError as cause:
         raise InputError(f"class {label}: {cause}") from cause
 

@@ -6,37 +6,40 @@
 import json
 import math
 import struct
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xxhash
 
+from cdnazip.analysis.classify import stored
 from cdnazip.analysis.classify.calibration import Arrays
 from cdnazip.analysis.classify.classes import METHODS, Classes, check_labels
 from cdnazip.errors import ArchiveError
-from cdnazip.outputs import StrPath, atomic_output
+from cdnazip.outputs import StrPath, atomic_output, check_output
 
 _MAGIC = b"\x89CDM\r\n\x1a\n"
-_VERSION = 1
+_VERSION = 2
 _START = struct.Struct("<8sHI")
 _DIGEST_BYTES = 16
 _DTYPES = {"u1": np.uint8, "u2": np.uint16, "i8": np.int64, "f8": np.float64}
 
 
 def save_classes(
-    classes: Classes, path: StrPath, *, inputs: Iterable[StrPath] = (), overwrite: bool = False
+    classes: Classes, path: StrPath, *, overwrite: bool = False, threads: int | None = None
 ) -> None:
-    kinds = {name: array.dtype.str[1:] for name, array in classes.arrays.items()}
-    listed = [{"name": name, "type": kinds[name], "shape": classes.arrays[name].shape} for name in kinds]
+    check_output(path, overwrite=overwrite)
+    is_new = classes.method == "compress"  # the other methods' files are as they were in version 1
+    arrays = stored.with_large_tables(classes.arrays, threads) if is_new else classes.arrays
+    kinds = {name: array.dtype.str[1:] for name, array in arrays.items()}
+    listed = [{"name": name, "type": kinds[name], "shape": arrays[name].shape} for name in kinds]
     header = json.dumps({"method": classes.method, "classes": classes.labels, "arrays": listed}).encode()
     parts: list[Any] = [
-        np.ascontiguousarray(classes.arrays[name], "<" + kind).data for name, kind in kinds.items()
+        np.ascontiguousarray(arrays[name], "<" + kind).ravel().data for name, kind in kinds.items()
     ]
     digest = xxhash.xxh3_128()
-    with atomic_output(path, inputs=inputs, overwrite=overwrite) as stream:
-        for part in (_START.pack(_MAGIC, _VERSION, len(header)), header, *parts):
+    with atomic_output(path, overwrite=overwrite) as stream:
+        for part in (_START.pack(_MAGIC, _VERSION if is_new else 1, len(header)), header, *parts):
             digest.update(part)
             stream.write(part)
         stream.write(digest.digest())
@@ -64,6 +67,8 @@ def load_classes(path: StrPath) -> Classes:
             raise ValueError("no release wrote this")
         check_labels(labels)
         arrays = _read_arrays(header["arrays"], body[header_size:])
+        if version == 1 and method == "compress":
+            arrays = stored.from_version_1(arrays, len(labels))
         METHODS[method].validate(arrays, len(labels))
     except ArchiveError as error:
         raise ArchiveError(f"{path}: {error}") from error
@@ -76,9 +81,9 @@ def _read_arrays(listed: Any, data: memoryview) -> Arrays:
     arrays, at = {}, 0
     for each in listed:
         dtype, shape = _DTYPES[each["type"]], [np.uint32(size).item() for size in each["shape"]]
-        stored = np.frombuffer(data, "<" + each["type"], math.prod(shape), at)
-        arrays[each["name"]] = np.require(stored.reshape(shape), dtype, "A")
-        at += stored.nbytes
+        array = np.frombuffer(data, "<" + each["type"], math.prod(shape), at)
+        arrays[each["name"]] = np.require(array.reshape(shape), dtype, "A")
+        at += array.nbytes
     if at != len(data) or len(arrays) != len(listed):
         raise ValueError("bytes are left over, or a name is repeated")
     return arrays

@@ -1,7 +1,7 @@
-"""From code lengths and priors to calls. Bayes' rule, with two more hypotheses than there are classes.
+"""From evidence and priors to calls, by Bayes' rule.
 
-A query may be foreign and like nothing (the background), or foreign and a relative of some class: it has
-that composition, and perhaps a far match. So only near matches lead to a posterior above 0.99.
+In an open set, the hypotheses are that a query is a member of a class that it matches, a relative of one,
+or neither. In a closed set they are the classes alone, and the evidence is their full code lengths.
 """
 
 import math
@@ -10,21 +10,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cdnazip.analysis.classify.classes import UNCLASSIFIED
+from cdnazip.analysis.classify.matching.matcher import ALIGNED, AS_MEMBER, AS_RELATIVE, COPIES, Matches
 from cdnazip.analysis.classify.scoring.scorer import CodeLengths
-from cdnazip.analysis.classify.spelling import Label, canonical
+from cdnazip.analysis.classify.spelling import UNCLASSIFIED, Label, canonical
 from cdnazip.errors import InputError
+from cdnazip.kernels.jit import kernel
 from cdnazip.kernels.simd import Array
 
-NONE = -1  # in place of a class's number
+NONE = -1  # in place of a node's or a class's number
+MIN_POSTERIOR = 0.9
 
-_FOREIGN = 0.15  # the prior of being in no class...
-_RELATIVES = 1 / 3  # ...and the part of it that goes to the classes' relatives
-_DISTANT_STRAINS = 0.25  # the share of a class's own members that look like its relatives
+_FOREIGN = 0.15  # the prior of being in no class
+_DISTANT_STRAINS = 0.25  # the share of a class's own members that have only far matches
 # Bits saved beyond what a composition can give come from matches. Related strains share their history,
 # so those bits are less than independent evidence.
 _TRUSTED_BITS, _DISCOUNT = 30.0, 0.45
-_ROUNDING = 1e-3  # bits
 
 
 class Priors(NamedTuple):
@@ -32,16 +32,37 @@ class Priors(NamedTuple):
     foreign: float
 
 
-class Calls(NamedTuple):
-    """For each query. Classes are numbers here, and NONE is `unclassified` or no runner-up."""
+class Rules(NamedTuple):
+    priors: Priors
+    least: float  # the posterior that a name needs
+    parents: Array  # of `taxonomy.Tree`
+    depths: Array
 
-    chosen: Array
+
+class Calls(NamedTuple):
+    """For each query, and from `classes` on for each pair of a query and a class that may hold it."""
+
+    chosen: Array  # a node of the tree, or NONE
     posterior: Array
+    best: Array  # the likeliest class, or NONE if none matches
     chosen_bits: Array
     runner_up: Array
-    margin: Array  # the runner-up's bits less the chosen class's
-    bits: Array  # [query, class], and a last column for the background
-    probabilities: Array  # [query, class]; the chance of none is spread by the priors, so rows sum to 1
+    margin: Array
+    matched: Array  # the share of its bases that align with the likeliest class
+    bases: Array
+    background_bits: Array
+    unmatched_bits: Array  # under any class that it has no pair with
+    offsets: Array  # [query + 1], into the pairs
+    classes: Array
+    bits: Array
+    probabilities: Array
+    likelihoods: Array  # in proportion within a query, and summed over the class's places
+
+    def table(self, values: Array, others: Array, classes: int) -> Array:
+        """[query, class]: the pairs' values, and elsewhere the query's `others`."""
+        table = np.repeat(others[:, None], classes, axis=1)
+        table[np.repeat(np.arange(len(table)), np.diff(self.offsets)), self.classes] = values
+        return table
 
 
 def complete_priors(labels: Sequence[Label], given: Mapping[Label, float] | None, closed: bool) -> Priors:
@@ -70,36 +91,146 @@ def complete_priors(labels: Sequence[Label], given: Mapping[Label, float] | None
     return Priors(priors / priors.sum(), foreign)
 
 
-def decide(lengths: CodeLengths, priors: Priors) -> Calls:
-    """A background of infinite length means that the method has none, and no use for `priors.foreign`."""
-    close, distant, background = lengths
-    bits = -np.logaddexp2(np.log2(1 - _DISTANT_STRAINS) - close, np.log2(_DISTANT_STRAINS) - distant)
-    has_background = np.isfinite(background).all()
-    foreign = priors.foreign if has_background else 0.0
-    doubt = np.maximum(background[:, None] - bits - _TRUSTED_BITS, 0) * _DISCOUNT if has_background else 0.0
-    with np.errstate(divide="ignore"):
-        members = np.log2(priors.classes * (1 - foreign)) - bits - doubt
-        relatives = np.log2(priors.classes * foreign * _RELATIVES) - distant - doubt
-        strangers = np.log2(foreign * (1 - _RELATIVES)) - background
-    queries, best = np.arange(len(bits)), members.argmax(axis=1)
-    scale = np.maximum(members[queries, best], strangers)
-    odds = np.exp2(members - scale[:, None])
-    odds_of_none = np.exp2(strangers - scale) + np.exp2(relatives - scale[:, None]).sum(axis=1)
-    all_odds = odds.sum(axis=1) + odds_of_none
+def decide_open(matches: Matches, rules: Rules) -> Calls:
+    offsets, _, pairs, unmatched, background, _ = matches
+    bits = np.repeat(background, np.diff(offsets)) - pairs[:, AS_MEMBER]
+    return _decide(matches, rules, bits, background - unmatched[:, AS_MEMBER])
 
-    saved = background - bits[:, priors.classes > 0].min(axis=1)
-    is_explained = (saved > _ROUNDING) & (members[queries, best] > strangers)
-    chosen = np.where(is_explained | (foreign == 0), best, NONE)
-    members[queries, best] = -np.inf
-    second = np.where(members.max(axis=1) > -np.inf, members.argmax(axis=1), NONE)
-    runner_up = np.where(chosen == NONE, best, second)
-    bits = np.column_stack([bits, background])
+
+def class_bits(lengths: CodeLengths) -> Array:
+    """[query, class]."""
+    close, distant, _ = lengths
+    return -np.logaddexp2(np.log2(1 - _DISTANT_STRAINS) - close, np.log2(_DISTANT_STRAINS) - distant)
+
+
+def decide_closed(
+    lengths: CodeLengths, bases: Array, matches: Matches | None, rules: Rules, places: Array
+) -> Calls:
+    """A method that follows no matches has none, and its background is infinite."""
+    bits, (queries, classes) = class_bits(lengths), lengths.close.shape
+    pairs = np.full((queries, classes, 4), np.nan)
+    pairs[..., AS_MEMBER], pairs[..., AS_RELATIVE], pairs[..., COPIES] = -bits, -np.inf, 1
+    if matches:
+        pairs[..., AS_MEMBER] -= np.maximum(lengths.background[:, None] - bits - _TRUSTED_BITS, 0) * _DISCOUNT
+        pairs[..., ALIGNED] = 0
+        rows = np.repeat(np.arange(queries), np.diff(matches.offsets))
+        pairs[rows, matches.classes, ALIGNED] = matches.pairs[:, ALIGNED]
+    every = Matches(
+        offsets=np.arange(queries + 1) * classes,
+        classes=np.tile(np.arange(classes), queries),
+        pairs=pairs.reshape(-1, 4),
+        unmatched=np.full((queries, 2), -np.inf),
+        bits=lengths.background,
+        bases=bases,
+    )
+    calls = _decide(every, rules, bits.ravel(), np.full(queries, np.nan))
+    likelihoods = calls.likelihoods.reshape(queries, classes) * places  # code lengths have paid for a place
+    if matches:  # an alignment weighs a difference between strains more truly than a discounted code length
+        aligned = decide_open(matches, rules._replace(priors=rules.priors._replace(foreign=_FOREIGN)))
+        weights = aligned.table(aligned.likelihoods, np.zeros(queries), classes)
+        is_matched = aligned.table(aligned.probabilities, np.zeros(queries), classes).sum(axis=1) > 0.5
+        likelihoods[is_matched] = weights[is_matched]
+    return calls._replace(likelihoods=likelihoods.ravel())
+
+
+def _decide(matches: Matches, rules: Rules, bits: Array, unmatched_bits: Array) -> Calls:
+    queries, priors = len(matches.bases), rules.priors.classes
+    probabilities, posterior = np.zeros(len(bits)), np.zeros(queries)
+    chosen, first, second = np.full((3, queries), NONE)
+    _weigh(matches, rules.priors, probabilities, first, second)
+    _choose(matches, rules, probabilities, first, np.zeros(len(rules.parents)), chosen, posterior)
+
+    def of_pairs(values: Array, pairs: Array, otherwise: Array | float) -> Array:
+        return np.where(pairs == NONE, otherwise, values[pairs] if len(values) else otherwise)
+
+    best, next_best = (of_pairs(matches.classes, pairs, NONE) for pairs in (first, second))
+    best_bits, is_named = of_pairs(bits, first, unmatched_bits), chosen != NONE
+    rivals = np.flatnonzero(priors)
+    if len(rivals) == 2:  # the other one is next, though it may not match
+        next_best = rivals.sum() - best
+    lead = of_pairs(bits, second, unmatched_bits if len(rivals) > 1 else np.nan) - best_bits
+    weights = probabilities * matches.pairs[:, COPIES]
     return Calls(
         chosen=chosen,
-        posterior=np.where(chosen == NONE, odds_of_none, odds[queries, best]) / all_odds,
-        chosen_bits=bits[queries, chosen],
-        runner_up=runner_up,
-        margin=np.where(runner_up == NONE, np.nan, bits[queries, runner_up] - bits[queries, chosen]),
+        posterior=posterior,
+        best=best,
+        chosen_bits=np.where(is_named, best_bits, matches.bits),
+        runner_up=np.where(is_named & (chosen == best), next_best, best),
+        margin=np.where(is_named, lead, best_bits - matches.bits),
+        matched=of_pairs(matches.pairs[:, ALIGNED], first, 0.0) / np.maximum(matches.bases, 1),
+        bases=matches.bases,
+        background_bits=matches.bits,
+        unmatched_bits=unmatched_bits,
+        offsets=matches.offsets,
+        classes=matches.classes,
         bits=bits,
-        probabilities=(odds + odds_of_none[:, None] * priors.classes) / all_odds[:, None],
+        probabilities=probabilities,
+        likelihoods=np.divide(weights, priors[matches.classes], out=weights, where=weights > 0),
     )
+
+
+@kernel
+def _weigh(matches: Matches, priors: Priors, probabilities: Array, first: Array, second: Array) -> None:
+    """Each pair's posterior, and each query's two likeliest pairs."""
+    for query in range(len(first)):
+        start, end, pairs = matches.offsets[query], matches.offsets[query + 1], matches.pairs
+        top, others = max(matches.unmatched[query, AS_MEMBER], matches.unmatched[query, AS_RELATIVE]), 1.0
+        best = next_best = -np.inf
+        for pair in range(start, end):
+            prior = priors.classes[matches.classes[pair]]
+            if prior > 0:
+                top, others = max(top, pairs[pair, AS_MEMBER], pairs[pair, AS_RELATIVE]), others - prior
+                score = pairs[pair, AS_MEMBER] + math.log2(prior)
+                if score > best:
+                    first[query], second[query], best, next_best = pair, first[query], score, best
+                elif score > next_best:
+                    second[query], next_best = pair, score
+        odds = max(others, 0.0) * (
+            (1 - priors.foreign) * 2.0 ** (matches.unmatched[query, AS_MEMBER] - top)
+            + priors.foreign * 2.0 ** (matches.unmatched[query, AS_RELATIVE] - top)
+        )
+        for pair in range(start, end):
+            prior = priors.classes[matches.classes[pair]]
+            if prior > 0:
+                probabilities[pair] = prior * (1 - priors.foreign) * 2.0 ** (pairs[pair, AS_MEMBER] - top)
+                odds += probabilities[pair] + prior * priors.foreign * 2.0 ** (pairs[pair, AS_RELATIVE] - top)
+        for pair in range(start, end):
+            probabilities[pair] /= odds
+
+
+@kernel
+def _choose(
+    matches: Matches,
+    rules: Rules,
+    probabilities: Array,
+    first: Array,
+    sums: Array,
+    chosen: Array,
+    posterior: Array,
+) -> None:
+    """The likeliest class if it passes, or else the lowest node whose classes do together."""
+    root = len(rules.priors.classes)
+    for query in range(len(first)):
+        start, end = matches.offsets[query], matches.offsets[query + 1]
+        for pair in range(start, end):
+            node = matches.classes[pair]
+            while node != NONE:
+                sums[node] += probabilities[pair]
+                node = rules.parents[node]
+        choice = root if rules.priors.foreign == 0 else NONE
+        if first[query] != NONE and probabilities[first[query]] >= rules.least:
+            choice = matches.classes[first[query]]
+        elif first[query] != NONE and sums[root] >= rules.least:
+            choice = root
+            for pair in range(start, end):
+                node = matches.classes[pair]
+                while sums[node] < rules.least:
+                    node = rules.parents[node]
+                if (rules.depths[node], sums[node]) > (rules.depths[choice], sums[choice]):
+                    choice = node
+        chosen[query] = choice
+        posterior[query] = min(max(1 - sums[root] if choice == NONE else sums[choice], 0.0), 1.0)
+        for pair in range(start, end):
+            node = matches.classes[pair]
+            while node != NONE:
+                sums[node], node = 0.0, rules.parents[node]

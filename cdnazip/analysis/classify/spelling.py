@@ -8,6 +8,8 @@ from cdnazip.errors import InputError
 
 Label: TypeAlias = Any  # a str or a number
 
+UNCLASSIFIED, AMBIGUOUS = "unclassified", "ambiguous"  # calls of no class, and of several alike
+
 
 def canonical(label: Label) -> Label:
     """The same for every way to encode one text, as when macOS parts an accent from its letter."""

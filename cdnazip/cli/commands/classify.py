@@ -1,17 +1,24 @@
 """`cdnazip classify`."""
 
-import sys
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from cdnazip.cli import labelling
-from cdnazip.cli.analysis_options import Annotation
+from cdnazip.cli.analysis_options import SEQUENCE_HELP, Annotation
 from cdnazip.cli.cluster import Scheduler
-from cdnazip.cli.options import Quiet, Threads
+from cdnazip.cli.options import Force, Output, Quiet, Threads
 from cdnazip.cli.progress import progress_bar
-from cdnazip.cli.tables import Column, Format, write_rows
+from cdnazip.cli.results import results_to
+from cdnazip.cli.tables import Block, Column, Format, write_blocks, write_rows
+from cdnazip.errors import InputError
+from cdnazip.outputs import is_stream
+
+if TYPE_CHECKING:
+    from cdnazip.analysis.classify.classifier import Classifier
 
 _COLUMNS = [
     Column("query"),
@@ -21,16 +28,19 @@ _COLUMNS = [
     Column("runner_up"),
     Column("margin", ".2f"),
     Column("bases", ","),
+    Column("matched", ".3f"),
+]
+_ABUNDANCES = [
+    Column("class"),
+    Column("called"),
+    Column("estimated", ".1f"),
+    Column("share", ".6f"),
+    Column("share_of_classified", ".6f"),
 ]
 
 
 def command(
-    queries: Annotated[
-        list[Path],
-        typer.Argument(
-            metavar="QUERY...", help="FASTA, FASTQ, GenBank or EMBL, maybe compressed; - is standard input."
-        ),
-    ],
+    queries: Annotated[list[Path], typer.Argument(metavar="QUERY...", help=SEQUENCE_HELP)],
     model: Annotated[Path | None, typer.Option(metavar="FILE", help="Classes saved by train.")] = None,
     class_files: labelling.ClassFiles = None,
     class_set: labelling.ClassSet = None,
@@ -41,9 +51,31 @@ def command(
     method: labelling.Method = None,
     priors: labelling.Priors = None,
     closed: labelling.Closed = False,
+    min_posterior: labelling.MinPosterior = None,
+    taxonomy: Annotated[
+        Path | None,
+        typer.Option(metavar="TABLE|FOLDER", help="Each class's lineage, or NCBI's nodes.dmp and names.dmp."),
+    ] = None,
+    paired: Annotated[
+        bool, typer.Option("--paired", help="One call for both mates: two files each, or one interleaved.")
+    ] = False,
+    window: Annotated[
+        int | None, typer.Option(min=1, metavar="BASES", help="Classify each record piece by piece.")
+    ] = None,
     all_classes: Annotated[
         bool, typer.Option("--all", help="Add every class's code length in bits.")
     ] = False,
+    output: Output = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the counts in Kraken's report format.")
+    ] = None,
+    abundance: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write each class's share, estimated by EM, as TSV.")
+    ] = None,
+    split: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Write a file of the reads for each call.")
+    ] = None,
+    force: Force = False,
     format: Format = "table",
     threads: Threads = None,
     scheduler: Scheduler = None,
@@ -51,43 +83,87 @@ def command(
 ) -> None:
     """Assign each record to the class that compresses it best.
 
-    A record that no class explains better than its own composition does is unclassified. The margin is
-    how many more bits the runner-up takes.
+    A class is named only if it matches better than a foreign relative would. A record that several classes
+    explain alike is ambiguous, or gets their common taxon. Any other is unclassified.
 
     \b
     Example:
-      cdnazip classify --class human=human.fa --class phage=lambda.fa reads.fq.gz
-      cdnazip classify --classes genomes/ --prior human=0.9 reads.fq.gz
-      cdnazip classify --model classes.cdm --format tsv reads.fq.gz
+      cdnazip classify --class human=human.fa --paired reads_1.fq.gz reads_2.fq.gz --split sorted
+      cdnazip classify --classes genomes/ --taxonomy taxdump/ --report sample.kreport reads.fq.gz
+      cdnazip classify --model classes.cdm --window 5000 --format tsv contigs.fa
     """
-    from cdnazip.analysis.classify.classifier import Classifier
+    from cdnazip.analysis.classify.batches import Reading
+    from cdnazip.analysis.classify.taxonomy import taxonomy_files
 
     given = labelling.ClassOptions(class_files, class_set, labels, label_pattern, by_region, annotation)
+    if model and any(given):
+        raise typer.BadParameter("--model already holds the classes, so give no others")
+    reading = Reading(paired, window, verbatim=split is not None)
+    reading.check()
+    written = [path.resolve() for path in (output, report, abundance, split) if path and not is_stream(path)]
+    if len(set(written)) < len(written):
+        raise InputError("each output needs a different file")
+    inputs = [
+        *queries,
+        *([model] if model else given.files()),
+        *(taxonomy_files(taxonomy) if taxonomy else ()),
+    ]
     options = {
         "priors": labelling.parse_priors(priors),
         "closed": closed,
+        "min_posterior": min_posterior,
+        "taxonomy": taxonomy,
         "threads": threads,
         "scheduler": scheduler,
     }
-    for path in queries:
-        if path != Path("-"):
-            path.stat()  # a mistyped name must not wait for training
+    with contextlib.ExitStack() as stack:
+        rows, counts, shares = (
+            stack.enter_context(results_to(path, inputs=inputs, force=force))
+            for path in (output, report, abundance)
+        )
+        classifier = _classifier(model, given, method, options, quiet)
+        run = classifier.run(reading)
+        recording = run.recording(
+            queries, census=bool(report or abundance), split=split, force=force, inputs=inputs
+        )
+        census = stack.enter_context(recording)
+        names = [*classifier.classes_.tolist(), *["unclassified"] * (classifier.method == "compress")]
+        extras = [Column("start", ","), Column("end", ",")] * bool(window)
+        extras += [Column("file")] * (len(queries) > 1 + paired or queries[0].is_dir())
+        bits = [Column(f"bits:{name}", ".2f") for name in names] * all_classes
+        # A bar would be drawn among the rows.
+        with progress_bar("classifying", quiet=quiet or rows.isatty()) as advance:
+            blocks = _blocks(run.blocks(queries, all_classes, advance), extras, len(bits))
+            write_blocks([*_COLUMNS, *extras, *bits], blocks, format, rows)
+        if report:
+            counts.write(census.report())
+        if abundance:
+            write_rows(_ABUNDANCES, census.abundances(), "tsv", shares)
+
+
+def _classifier(
+    model: Path | None,
+    given: labelling.ClassOptions,
+    method: labelling.MethodName | None,
+    options: dict[str, Any],
+    quiet: bool,
+) -> "Classifier":
+    from cdnazip.analysis.classify.classifier import Classifier
+
     if model is None:
         sources = given.sources()
         with progress_bar("learning", len(sources), quiet=quiet) as advance:
-            classifier = Classifier(method or "compress").set_params(**options).fit(sources, progress=advance)
-    elif any(given):
-        raise typer.BadParameter("--model already holds the classes, so give no others")
-    else:
-        classifier = Classifier.load(model, **options)
-        if method not in (None, classifier.method):
-            raise typer.BadParameter(f"{model} was trained with --method {classifier.method}")
-    names = [
-        *classifier.classes_.tolist(),
-        *["unclassified"] * (classifier.method == "compress"),
-    ] * all_classes
-    columns = [*_COLUMNS, *(Column(f"bits:{name}", ".2f") for name in names)]
-    # A bar would be drawn among the rows.
-    with progress_bar("classifying", quiet=quiet or sys.stdout.isatty()) as advance:
-        calls = classifier.classify(queries, all_classes=all_classes, progress=advance)
-        write_rows(columns, ((*call[:-1], *call.bits[: len(names)]) for call in calls), format)
+            return Classifier(method or "compress", **options).fit(sources, progress=advance)
+    classifier = Classifier.load(model, **options)
+    if method not in (None, classifier.method):
+        raise typer.BadParameter(f"{model} was trained with --method {classifier.method}")
+    return classifier
+
+
+def _blocks(batches: Iterator[dict[str, list[Any]]], extras: list[Column], bits: int) -> Iterator[Block]:
+    for own in batches:
+        by_class = list(zip(*own["bits"], strict=True))[:bits] if bits else []
+        yield [
+            *(own["label" if each.name == "class" else each.name] for each in (*_COLUMNS, *extras)),
+            *by_class,
+        ]

@@ -14,7 +14,14 @@ from cdnazip.cli.tables import Column, Format, Row, write_rows
 if TYPE_CHECKING:
     from cdnazip.analysis.classify.evaluate import Evaluation
 
-_SHARES = ("accuracy", "balanced_accuracy", "best_class_accuracy", "unclassified", "calibration_error")
+_SHARES = (
+    "accuracy",
+    "balanced_accuracy",
+    "best_class_accuracy",
+    "unclassified",
+    "calibration_error",
+    "ambiguous",
+)
 _SUMMARY = [Column("queries", ","), *(Column(name, ".4f") for name in _SHARES)]
 _BANDS = [
     Column("low"),
@@ -40,6 +47,7 @@ def command(
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="Decides which records share a fold.")] = 0,
     priors: labelling.Priors = None,
     closed: labelling.Closed = False,
+    min_posterior: labelling.MinPosterior = None,
     only: Annotated[
         Literal["summary", "calibration", "confusion"] | None,
         typer.Option(help="Show one table.  [default: all, but only the summary as tsv]"),
@@ -73,6 +81,7 @@ def command(
             fragment=fragment,
             priors=labelling.parse_priors(priors),
             closed=closed,
+            min_posterior=min_posterior,
             seed=seed,
             threads=threads,
             progress=advance,

@@ -14,7 +14,8 @@ from cdnazip.sequence.alphabet import reverse_complement
 ROOT = Path(__file__).parents[3]
 FOLDER = Path(__file__).with_name("golden")
 METHODS = ("compress", "hexamer", "parity")
-CALLS = ["human", "human", "phage λ", "phage λ"]
+FILES = (*METHODS, "compress-2")  # the first three are of version 1
+CALLS = ["human", "human", "phage λ", "phage λ"] * 2  # in an open set, then a closed one
 
 
 def classes():
@@ -24,20 +25,22 @@ def classes():
 
 def write_missing(folder):
     folder.mkdir(exist_ok=True)
-    for method in METHODS:
-        if not (folder / f"{method}.cdm").exists():
-            Classifier(method).fit(classes()).save(folder / f"{method}.cdm")
+    for name in FILES:
+        if not (folder / f"{name}.cdm").exists():
+            Classifier(name.partition("-")[0]).fit(classes()).save(folder / f"{name}.cdm")
 
 
 def calls_of(path):
     pieces = [bases[3000:4000] for bases in classes().values()]
     queries = [strand for piece in pieces for strand in (piece, reverse_complement(piece))]
-    return list(Classifier.load(path).classify(queries))
+    return [
+        call for closed in (False, True) for call in Classifier.load(path, closed=closed).classify(queries)
+    ]
 
 
 if __name__ == "__main__":
     if sys.argv[1:] == ["--check"]:
-        for method in METHODS:
-            print(ascii([(c.label, round(c.bits_per_base, 3)) for c in calls_of(FOLDER / f"{method}.cdm")]))
+        for name in FILES:
+            print(ascii([(c.label, round(c.bits_per_base, 3)) for c in calls_of(FOLDER / f"{name}.cdm")]))
     else:
         write_missing(FOLDER)

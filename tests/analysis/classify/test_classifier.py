@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import cdnazip
-from bench.classify import draw_reads
+from bench.simulation import draw_reads
 from cdnazip import Classifier, InputError
-from cdnazip.analysis.classify import classes
+from cdnazip.analysis.classify import judging
 from cdnazip.sequence.alphabet import DNA
 
 
@@ -26,7 +26,7 @@ def test_noisy_reads_are_called_with_confidence(classifier, reads):
 
 
 def test_order_strand_and_threads_change_nothing(classifier, genomes, reads, monkeypatch):
-    monkeypatch.setattr(classes, "_SEGMENT", 1000)
+    monkeypatch.setattr(judging, "_SEGMENT", 1000)
     queries = [*reads, genomes["phage"][:5003], genomes["human"][:2000], genomes["human"][:3]]
     expected = classifier.code_lengths(queries)
     other = Classifier(threads=1).fit(genomes)
@@ -37,7 +37,7 @@ def test_order_strand_and_threads_change_nothing(classifier, genomes, reads, mon
 
 @pytest.mark.parametrize("shares", [(0.25,) * 4, (0.42, 0.08, 0.08, 0.42), (0.1, 0.4, 0.4, 0.1)])
 def test_random_reads_are_unclassified(classifier, random, shares):
-    assert np.mean(classifier.predict(random.choice(4, (400, 150), p=shares)) == "unclassified") >= 0.95
+    assert np.mean(classifier.predict(random.choice(4, (400, 150), p=shares)) == "unclassified") == 1
 
 
 def test_simple_repeats_are_unclassified(classifier):
@@ -46,22 +46,26 @@ def test_simple_repeats_are_unclassified(classifier):
     }
 
 
-def test_composition_alone_never_gives_certainty(genomes):
-    (call,) = (
-        Classifier()
-        .fit({k: v[:30_000] for k, v in genomes.items()})
-        .classify(genomes["human"][63_000:63_600])
+def test_composition_alone_names_a_class_only_in_a_closed_set(genomes):
+    classifier, query = (
+        Classifier().fit({k: v[:30_000] for k, v in genomes.items()}),
+        genomes["human"][63_000:63_600],
     )
-    assert call.label == "human" and call.posterior < 0.99
+    assert classifier.predict(query).tolist() == ["unclassified"]
+    assert classifier.set_params(closed=True).predict(query).tolist() == ["human"]
 
 
-def test_ties_and_tiny_queries_get_low_posteriors(classifier, genomes):
+def test_ties_are_ambiguous_and_tiny_queries_unclassified(classifier, genomes):
     twins = Classifier().fit({"a": genomes["phage"], "b": genomes["phage"]})
     (tie,) = twins.classify(genomes["phage"][100:250])
-    assert tie.posterior == pytest.approx(0.5, abs=0.02)
+    assert (tie.label, tie.runner_up, tie.margin) == ("ambiguous", "a", 0) and tie.posterior > 0.99
+    for options in ({"min_posterior": 0.4}, {"min_posterior": None, "closed": True}):
+        (tie,) = twins.set_params(**options).classify(genomes["phage"][100:250])
+        assert tie.label in "ab" and tie.posterior == pytest.approx(0.5, abs=0.02)
     calls = list(classifier.classify(">a\nACG\n>empty\n>unknown\nNNNN\n"))
-    assert all(call.posterior < 0.7 for call in calls)
-    assert [call.label for call in calls[1:]] == ["unclassified"] * 2
+    assert [(call.label, call.bases, call.matched) for call in calls] == [
+        ("unclassified", n, 0) for n in (3, 0, 0)
+    ]
 
 
 def test_priors_multiply_the_odds(genomes):
@@ -89,6 +93,7 @@ def test_bad_priors_are_refused(genomes, priors):
         (["ACGT", "ACGT"], ["a"]),
         ({},),
         ({"unclassified": "ACGT"},),
+        ({"ambiguous": "ACGT"},),
         ({"a": ">x\nNNNN\n"},),
         ({"a": "A", 1: "C"},),
     ],
@@ -113,7 +118,37 @@ def test_scikit_learn_can_use_it(genomes, random, labels):
     fitted = pickle.loads(pickle.dumps(Classifier().fit(X, y)))
     assert fitted.classes_.tolist() == list(labels)
     assert fitted.predict_proba(X).sum(axis=1) == pytest.approx(1)
-    assert fitted.predict(["AT" * 70]).tolist() == ["unclassified" if labels[0] else -1]
+    assert fitted.predict(["AT" * 70])[0] in labels
+    assert fitted.set_params(abstain=True).predict(["AT" * 70]).tolist() == [
+        "unclassified" if labels[0] else -1
+    ]
+
+
+def test_scorers_and_voting_take_reads_that_match_nothing(genomes, random):
+    ensemble, selection = (pytest.importorskip(f"sklearn.{name}") for name in ("ensemble", "model_selection"))
+    X = [DNA.spell(bases[at : at + 400]) for bases in genomes.values() for at in range(0, 8000, 400)]
+    y = np.repeat([0, 1], 20)
+    scores = selection.cross_validate(
+        Classifier(), X, y, cv=2, scoring=["f1", "roc_auc"], error_score="raise"
+    )
+    assert scores["test_f1"].min() > 0.8 and scores["test_roc_auc"].min() > 0.9
+    for voting in ("hard", "soft"):
+        voters = [(method, Classifier(method)) for method in ("compress", "hexamer")]
+        assert (
+            ensemble.VotingClassifier(voters, voting=voting).fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.8
+        )
+
+
+@pytest.mark.parametrize(
+    "check",
+    """estimator_cloneable estimator_repr estimator_tags_renamed valid_tag_types no_attributes_set_in_init
+    parameters_default_constructible get_params_invariance set_params estimators_unfitted
+    do_not_raise_errors_in_init_or_set_params""".split(),  # noqa: SIM905
+)
+def test_the_estimator_checks_that_fit_no_numbers(check):
+    getattr(pytest.importorskip("sklearn.utils.estimator_checks"), f"check_{check}")(
+        "Classifier", Classifier()
+    )
 
 
 def test_a_cluster_gives_the_same_results_though_a_worker_dies(classifier, genomes, reads, dask_cluster):
@@ -125,6 +160,7 @@ def test_a_cluster_gives_the_same_results_though_a_worker_dies(classifier, genom
         yield cdnazip.analysis.inputs.read(reads)
 
     remote = Classifier(scheduler=dask_cluster.scheduler_address).fit(genomes)
+    assert list(remote.classify(reads)) == list(classifier.classify(reads))
     assert (
         remote.code_lengths(killing_midway()) == classifier.code_lengths([reads[:50], *[reads] * 7])
     ).all()
@@ -151,5 +187,7 @@ def test_evaluation_counts_every_query(genomes, random, tmp_path):
 
 def test_hbv_genotypes(shared_data):
     records = cdnazip.analysis.inputs.read(shared_data / "labelled" / "hbv.fa")
-    result = cdnazip.evaluate(records, [header[-1] for header in records.headers], folds=2, fragment=150)
+    result = cdnazip.evaluate(
+        records, [header[-1] for header in records.headers], folds=2, fragment=150, closed=True
+    )
     assert result.accuracy > 0.965 and result.calibration[-1].accuracy > 0.99

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from cdnazip import ArchiveError, Classifier, InputError
+from cdnazip.analysis.classify import stored
 from cdnazip.analysis.classify.classes import Classes
 from cdnazip.analysis.classify.modelfile import load_classes, save_classes
 from tests.analysis.classify import golden
@@ -23,7 +24,8 @@ def folder(tmp_path_factory):
 def test_saved_classes_give_the_same_calls(folder, genomes, method):
     query = genomes["phage"][30_000:30_200]
     fresh, loaded = Classifier(method).fit(golden.classes()), Classifier.load(folder / f"{method}.cdm")
-    assert list(loaded.classify(query)) == list(fresh.classify(query))
+    assert repr(list(loaded.classify(query))) == repr(list(fresh.classify(query)))
+    assert (loaded.code_lengths(query) == fresh.code_lengths(query)).all()
     assert [call.label for call in golden.calls_of(folder / f"{method}.cdm")] == golden.CALLS
     with pytest.raises(InputError, match="exists"):
         fresh.save(folder / f"{method}.cdm")
@@ -31,7 +33,7 @@ def test_saved_classes_give_the_same_calls(folder, genomes, method):
 
 def test_damage_anywhere_is_noticed(folder, tmp_path):
     content, path = (folder / "compress.cdm").read_bytes(), tmp_path / "damaged.cdm"
-    for at in [*range(40), *range(40, len(content), 9973), len(content) - 1]:
+    for at in [*range(40), *range(40, len(content), 997), len(content) - 1]:
         for damaged in (content[:at], content[:at] + bytes([content[at] ^ 4]) + content[at + 1 :]):
             path.write_bytes(damaged)
             with pytest.raises(ArchiveError):
@@ -47,10 +49,15 @@ def test_damage_anywhere_is_noticed(folder, tmp_path):
         ("shares", np.zeros_like),
         ("tables", lambda tables: tables // 2),
         ("tables", lambda tables: tables.astype(float)),
+        ("cuts", lambda cuts: cuts[:-1]),
+        ("cuts", lambda cuts: cuts[[0, 2, 1, 2]]),
+        ("tabled", lambda tabled: tabled + 1),
+        ("tabled", np.zeros_like),
     ],
 )
-def test_arrays_are_checked_behind_a_good_checksum(classifier, tmp_path, name, change):
-    good = classifier._fitted
+def test_arrays_are_checked_behind_a_good_checksum(tmp_path, monkeypatch, name, change):
+    good = load_classes(golden.FOLDER / "compress.cdm")
+    monkeypatch.setattr(stored, "with_large_tables", lambda arrays, threads: arrays)
     save_classes(
         Classes("compress", good.labels, good.arrays | {name: change(good.arrays[name])}), tmp_path / "x"
     )
@@ -58,9 +65,25 @@ def test_arrays_are_checked_behind_a_good_checksum(classifier, tmp_path, name, c
         Classifier.load(tmp_path / "x")
 
 
+def test_only_large_classes_save_their_tables(genomes, tmp_path):
+    fresh = Classifier().fit({"large": np.tile(genomes["human"], 10), "small": genomes["phage"][:1000]})
+    fresh.save(tmp_path / "x")
+    assert (tmp_path / "x").stat().st_size < 734_000 / 4 + 177_000
+    loaded, query = Classifier.load(tmp_path / "x"), genomes["phage"][30_000:30_200]
+    assert loaded._fitted.arrays["tabled"].tolist() == [0]
+    assert (loaded.code_lengths(query) == fresh.code_lengths(query)).all()
+
+
+def test_a_file_of_version_1_gives_the_code_lengths_that_it_did(genomes, tmp_path):
+    Classifier.load(golden.FOLDER / "compress.cdm").save(tmp_path / "again.cdm")
+    for path in (golden.FOLDER / "compress.cdm", tmp_path / "again.cdm"):
+        bits = Classifier.load(path).code_lengths(genomes["phage"][30_000:30_200])
+        assert bits[0] == pytest.approx([405.3506, 391.8609], abs=0.001)
+
+
 def test_a_newer_file_asks_for_an_upgrade(folder, tmp_path):
     content = (folder / "compress.cdm").read_bytes()
-    (tmp_path / "new.cdm").write_bytes(content[:8] + b"\2" + content[9:])
+    (tmp_path / "new.cdm").write_bytes(content[:8] + b"\3" + content[9:])
     with pytest.raises(ArchiveError, match="upgrade"):
         Classifier.load(tmp_path / "new.cdm")
 
@@ -75,8 +98,8 @@ def test_golden_files_give_their_calls_on_any_processor():
     )
     assert native == generic
     files = [ast.literal_eval(line) for line in native.splitlines()]
-    assert [[label for label, _ in calls] for calls in files] == [golden.CALLS] * len(golden.METHODS)
-    assert all(bits < 0.2 for _, bits in files[0])
+    assert [[label for label, _ in calls] for calls in files] == [golden.CALLS] * len(golden.FILES)
+    assert all(bits < 0.2 for _, bits in files[0] + files[-1])
 
 
 def _only_a_is_expected(tables):

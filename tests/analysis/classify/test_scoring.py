@@ -5,8 +5,9 @@ from itertools import product
 import numpy as np
 import pytest
 
+from cdnazip.analysis.classify import stored
 from cdnazip.analysis.classify.classifier import Classifier
-from cdnazip.analysis.classify.scoring import copies, scorer, stored
+from cdnazip.analysis.classify.scoring import composition, copies, scorer, shards
 from cdnazip.sequence.alphabet import reverse_complement
 from tests.analysis.classify import twins
 
@@ -21,7 +22,7 @@ def first_strand(query):
 
 @pytest.fixture(scope="module")
 def model(classifier):
-    return stored.scorer_of(classifier._fitted.arrays)
+    return shards.shards_of(classifier._fitted.arrays, 1)[0].scorer
 
 
 def test_the_background_agrees_with_its_twin(model, random):
@@ -39,8 +40,8 @@ def test_a_class_agrees_with_its_twin(classifier, model, genomes, random, change
     query[random.choice(np.arange(40, 150), changes, replace=False)] ^= random.integers(1, 4, changes, "u1")
     if first_strand(query) != query.tolist():
         query, source = reverse_complement(query), reverse_complement(source)
-    arrays = classifier._fitted.arrays
-    chances = list(twins.by_composition(query.tolist(), arrays["shares"][1], arrays["tables"][1]))
+    (learned,) = stored.compositions(classifier._fitted.arrays, [1], 1)
+    chances = list(twins.by_composition(query.tolist(), *learned))
     common = query.tolist(), source.tolist(), chances, model.seeds.places[1], model.begins[1]
     each = [twins.with_one_match(*common, *divergence.tolist()) for divergence in copies.DIVERGENCES]
     close, distant, _ = lengths_of(model, query)
@@ -48,7 +49,8 @@ def test_a_class_agrees_with_its_twin(classifier, model, genomes, random, change
 
 
 @pytest.mark.parametrize("size", [1, 4, 7])
-def test_all_short_queries_together_have_a_probability_of_at_most_one(classifier, size):
+def test_all_short_queries_together_have_a_probability_of_at_most_one(genomes, size):
+    classifier = Classifier(closed=True).fit(genomes)
     calls = classifier.classify(np.array(list(product(range(4), repeat=size)), np.uint8), all_classes=True)
     totals = np.exp2(-np.array([call.bits for call in calls])).sum(axis=0)
     assert (totals <= 1).all() and (totals > 0.2).all()
@@ -82,7 +84,20 @@ def test_a_match_goes_on_from_window_to_window_and_to_the_ends_of_its_class(clas
 
 def test_more_classes_than_lanes(random):
     genomes = {number: random.integers(4, size=600, dtype=np.uint8) for number in range(35)}
-    assert Classifier().fit(genomes).predict([g[200:300] for g in genomes.values()]).tolist() == list(genomes)
+    genomes[20] = random.integers(4, size=9000, dtype=np.uint8)
+    classifier = Classifier(closed=True).fit(genomes)
+    assert classifier.predict([g[200:300] for g in genomes.values()]).tolist() == list(genomes)
+    tables = shards.shards_of(classifier._fitted.arrays, 1)[0].scorer.compositions
+    assert tables.orders.tolist() == [3, 4, 3] and len(tables.tables) < composition.ROWS / 2
+
+
+def test_classes_too_large_for_one_scorer_are_cut(classifier, genomes, monkeypatch):
+    queries = [bases[at : at + 150] for bases in genomes.values() for at in (100, 45_000)]
+    whole = classifier.code_lengths(queries)
+    monkeypatch.setattr(shards, "_MOST_BASES", 40_000)
+    cut = Classifier().fit(genomes)
+    assert cut.code_lengths(queries) == pytest.approx(whole, abs=4)  # the first seed may differ
+    assert [shard.classes.tolist() for shard in cut._fitted._shards] == [[0], [0], [1], [1]]
 
 
 def test_classes_of_one_base_and_of_one_repeat():

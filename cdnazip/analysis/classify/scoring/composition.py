@@ -5,7 +5,7 @@ move. A table has a row for every word of 1 to 6 bases, shorter words first, whi
 P(last base | the others, state). Only a query's first bases use the short words.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import product
 from typing import NamedTuple
 
@@ -27,9 +27,9 @@ from cdnazip.kernels.simd import (
     prefetch,
     store,
     total,
+    u8,
     u16,
 )
-from cdnazip.sequence.alphabet import Bases
 from cdnazip.sequence.records import Offsets, cut_pieces, offsets_of
 
 ORDER = 5
@@ -37,6 +37,7 @@ STATES = 16
 ONE = 1 << 16  # probabilities are stored as parts of this
 ROWS = sum(4 ** (order + 1) for order in range(ORDER + 1))
 
+_ORDER_LIMITS = (8_000, 40_000)  # bases of a class for which orders 3 and 4 are enough
 _WORDS = 4 ** (ORDER + 1)
 _MOVING = 6  # states; the rest come in pairs, one the other's opposite strand
 _ALL = STATES * LANES
@@ -65,15 +66,15 @@ class Composition(NamedTuple):
     table: Array  # uint16 [row, state]
 
 
-def learn_composition(bases: Bases, offsets: Offsets) -> Composition:
-    """By EM over short pieces, spread evenly over the class. Both strands count."""
-    codes, edges = _pieces(bases, offsets, _PIECES_IN_ROUNDS)
+def learn_composition(packed: Array, offsets: Offsets) -> Composition:
+    """By EM over short pieces, spread evenly over the class. Both strands count. Four bases to a byte."""
+    codes, edges = _pieces(packed, offsets, _PIECES_IN_ROUNDS)
     counts = _both_strands(np.bincount(codes, minlength=_WORDS)[:, None] * _first_guess())
     shares = np.full(STATES, 1 / STATES)
     rounds = min(_ROUNDS, 1 + len(codes) // _WORDS)  # a few words cannot tell the states apart
     for turn in range(rounds):
         if turn == rounds - 1:
-            codes, edges = _pieces(bases, offsets, _PIECES_AT_LAST)
+            codes, edges = _pieces(packed, offsets, _PIECES_AT_LAST)
         logs = np.log2(_predictions(counts, _ROUND_PSEUDOCOUNT)[-1]).astype(f32)
         by_step = np.zeros((3, _WORDS, STATES), f32)
         turned = np.stack([logs[:, after] for after in _AFTER])
@@ -86,14 +87,15 @@ def learn_composition(bases: Bases, offsets: Offsets) -> Composition:
     return Composition((shares * ONE).astype(u16), (table * (ONE - 4) + 1).astype(u16))
 
 
-def _pieces(bases: Bases, offsets: Offsets, most_pieces: int) -> tuple[Array, Offsets]:
+def _pieces(packed: Array, offsets: Offsets, most_pieces: int) -> tuple[Array, Offsets]:
     """The words of pieces that cross none of `offsets`, and where each piece's words start."""
     cuts = cut_pieces(offsets, _PIECE)
     count = min(len(cuts) - 1, most_pieces)
     chosen = np.arange(count) * (len(cuts) - 1) // count
     starts, sizes = cuts[chosen], cuts[chosen + 1] - cuts[chosen]
     edges = offsets_of(sizes)
-    sample = bases[np.repeat(starts - edges[:-1], sizes) + np.arange(edges[-1])]
+    places = np.repeat(starts - edges[:-1], sizes) + np.arange(edges[-1])
+    sample = packed[places >> 2] >> (places.astype(u8) & 3) * 2 & 3
     return word_codes(sample, ORDER + 1, edges), offsets_of(words_in(edges, ORDER + 1))
 
 
@@ -162,28 +164,37 @@ class Compositions(NamedTuple):
     """All classes' tables, with sixteen classes to a group: one in each lane."""
 
     shares: Array  # float32 [group, state] rows
-    tables: Array  # uint16 [group, row, state] rows
+    tables: Array  # uint16 [row, state] rows, one group after another
+    first_rows: Array  # int64 [group + 1]
+    orders: Array  # int64 [group]: the highest of its classes'
 
 
-def lay_in_lanes(classes: Sequence[Composition]) -> Compositions:
-    groups = -(-len(classes) // LANES)
-    shares = aligned_zeros((groups, STATES, LANES), f32)
-    tables = aligned_zeros((groups, ROWS, STATES, LANES), u16)
+def order_for(bases: int) -> int:
+    """A small class has too few words to move the long contexts, which would be most of its memory."""
+    return ORDER - sum(bases <= limit for limit in _ORDER_LIMITS)
+
+
+def lay_in_lanes(classes: Iterable[Composition], own_orders: Sequence[int]) -> Compositions:
+    orders = np.maximum.reduceat(own_orders, range(0, len(own_orders), LANES))
+    first_rows = offsets_of((4 ** (orders + 2) - 4) // 3)
+    shares = aligned_zeros((len(orders), STATES, LANES), f32)
+    tables = aligned_zeros((first_rows[-1], STATES, LANES), u16)
     shares[:], tables[:] = 1 / STATES, ONE // 4
     for number, each in enumerate(classes):
         shares[number // LANES, :, number % LANES] = each.shares / each.shares.sum()
-        tables[number // LANES, :, :, number % LANES] = each.table
-    return Compositions(shares, tables)
+        first, end = first_rows[number // LANES : number // LANES + 2]
+        tables[first:end, :, number % LANES] = each.table[: end - first]
+    return Compositions(shares, tables, first_rows, orders)
 
 
 @kernel
-def locate_rows(window: Window, start: int, size: int, rows: Array) -> None:
+def locate_rows(window: Window, start: int, size: int, order: int, rows: Array) -> None:
     """The row of each base of a window that is `start` bases into its query."""
     word = 0
-    for at in range(-ORDER, size):
-        word = (word << 2 | element(window.bases, HISTORY + at)) & _WORDS - 1
+    for at in range(-order, size):
+        word = (word << 2 | element(window.bases, HISTORY + at)) & (4 << 2 * order) - 1
         if at >= 0:
-            rows[at] = word + ((4 << 2 * min(start + at, ORDER)) - 4) // 3
+            rows[at] = word + ((4 << 2 * min(start + at, order)) - 4) // 3
 
 
 @kernel
@@ -195,12 +206,12 @@ def predict_by_composition(
     `tandem` is from `background.predict_by_background`, and `beliefs` holds P(state) between windows.
     """
     belief, fresh = load(beliefs, group * _ALL, _ALL), load(model.shares, group * _ALL, _ALL) * _SWITCH
-    cost = floats(0)
+    cost, first_row = floats(0), model.first_rows[group]
     for at in range(len(rows)):
-        ahead = (group * ROWS + element(rows, min(at + 8, len(rows) - 1))) * _ALL
+        ahead = (first_row + element(rows, min(at + 8, len(rows) - 1))) * _ALL
         for line in range(0, _ALL, 32):
             prefetch(model.tables, ahead + line)
-        joint = belief * convert(load(model.tables, (group * ROWS + element(rows, at)) * _ALL, _ALL), f32)
+        joint = belief * convert(load(model.tables, (first_row + element(rows, at)) * _ALL, _ALL), f32)
         chance = quad_sum(joint)
         belief = _next_codon_position(joint, joint) * ((1 - _SWITCH) / chance) + fresh
         chance = chance * (element(tandem, 2 * at) * f32(1 / ONE)) + element(tandem, 2 * at + 1)

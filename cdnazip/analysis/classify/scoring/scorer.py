@@ -14,9 +14,7 @@ from cdnazip.analysis.classify.scoring.background import (
 )
 from cdnazip.analysis.classify.scoring.composition import (
     STATES,
-    Composition,
     Compositions,
-    lay_in_lanes,
     locate_rows,
     predict_by_composition,
 )
@@ -61,10 +59,10 @@ class Scorer(NamedTuple):
     begins: Array  # float64 [class]: the chance that a match begins at a block of a query's first window
 
 
-def new_scorer(packed: Sequence[Array], sizes: Sequence[int], compositions: Sequence[Composition]) -> Scorer:
+def new_scorer(packed: Sequence[Array], sizes: Sequence[int], compositions: Compositions) -> Scorer:
     """A composition near to even would explain many random reads by luck. Such a class is made to expect
     a match the more, and so to pay for the lack of one."""
-    scorer = Scorer(index_classes(packed, sizes), lay_in_lanes(compositions), np.full(len(sizes), BEGINS))
+    scorer = Scorer(index_classes(packed, sizes), compositions, np.full(len(sizes), BEGINS))
     probes = np.frombuffer(hashlib.shake_128(b"random reads").digest(_PROBES * _PROBE_BASES), u8) & 3
     bits, _, background = code_lengths(scorer, probes, np.arange(_PROBES + 1) * _PROBE_BASES)
     excess = np.sort(bits, axis=0)[_PROBES // 10] - 2 * _PROBE_BASES - _STRAND_BITS
@@ -158,9 +156,12 @@ def _score_window(scorer: Scorer, scratch: _Scratch, start: int, size: int, bits
     hits = find_hits(seeds, window, start, size, scratch.keys, scratch.hits)
     background = predict_by_background(scratch.background, window, start, size, scratch.tandem)
     gather_candidates(found, seeds, window, size, scratch.hits[:hits])
-    locate_rows(window, start, size, scratch.rows)
+    order = 0
     for owner in range(classes):
         if owner % LANES == 0:
+            if order != scorer.compositions.orders[owner // LANES]:
+                order = scorer.compositions.orders[owner // LANES]
+                locate_rows(window, start, size, order, scratch.rows)
             predict_by_composition(
                 scorer.compositions,
                 owner // LANES,

@@ -1,0 +1,140 @@
+"""What the reader drops from a file: its qualities, and each record's own bytes.
+
+A `Tap` sees the text on its way to the reader. The reader has checked each batch before it is cut here.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from cdnazip.analysis.classify.letters import GRADE_BITS, UNKNOWN, Queries, spans_of
+from cdnazip.kernels.jit import kernel
+from cdnazip.kernels.simd import Array, element, i64, load, mask_bits, trailing_zeros, u8, u64
+from cdnazip.sequence.names import FIRST_WORDS
+
+ENDINGS = (".fa", ".fq", ".gb", ".embl", ".txt")
+
+_FIRST_MARK = re.compile(rb"(?:\s|\xef\xbb\xbf|[;#][^\r\n]*[\r\n])*+([^;#])")
+_FLAT_ENDINGS = {FIRST_WORDS["genbank"].encode(): ".gb", FIRST_WORDS["embl"].encode(): ".embl"}
+_FLAT_ENTRY = re.compile(
+    rb"(%b).*?[\r\n]//[ \t]*(?:\r\n?|\n)?" % b"|".join(_FLAT_ENDINGS),
+    re.DOTALL,
+)
+_LF, _CR, _SPACE, _FASTA_MARK, _FASTQ_MARK, _PLUS, _SEMICOLON, _HASH = b"\n\r >@+;#"
+_LANES = 32
+
+
+class Verbatim(NamedTuple):
+    text: bytes
+    spans: Array  # int64 [record, 2]
+    ending: str  # for a file of such records
+
+
+class Tap:
+    def __init__(self, keep: bool) -> None:
+        self._keep, self._text, self._mark = keep, bytearray(), b""
+
+    def through(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        for chunk in chunks:
+            if self._keep or self._mark in (b"", b"@"):
+                self._text += chunk
+            if not self._mark and (found := _FIRST_MARK.match(self._text)):
+                self._mark = bytes(found[1])
+                del self._text[: found.start(1)]
+            yield chunk
+
+    def take(self, queries: Queries) -> Verbatim | None:
+        """Grade the letters of the next records. Return their bytes, if those are to be kept."""
+        bounds = np.zeros(len(queries.spans) + 1, i64)
+        if self._mark == b"@":
+            _cut_fastq(np.frombuffer(self._text, u8), queries, bounds)
+            ending = ".fq"
+        elif not self._keep:
+            return None
+        elif self._mark == b">":
+            _cut_fasta(np.frombuffer(self._text, u8), bounds)
+            ending = ".fa"
+        else:
+            ending, bounds[1:] = ".txt", len(self._text)
+            for record, entry in zip(range(1, len(bounds)), _FLAT_ENTRY.finditer(self._text), strict=False):
+                ending, bounds[record] = _FLAT_ENDINGS[bytes(entry[1])], entry.end()
+        taken = (
+            Verbatim(bytes(self._text[: bounds[-1]]), spans_of(bounds)[:, 0], ending) if self._keep else None
+        )
+        self._text = self._text[bounds[-1] :]
+        return taken
+
+
+@kernel
+def _next_line(text: Array, at: int) -> int:
+    while at + _LANES <= len(text):
+        part = load(text, at, _LANES)
+        found = mask_bits((part == _LF) | (part == _CR))
+        if found:
+            return at + trailing_zeros(found) + 1
+        at += _LANES
+    while at < len(text) and text[at] != _LF and text[at] != _CR:
+        at += 1
+    return min(at + 1, len(text))
+
+
+@kernel
+def _past_blanks(text: Array, at: int) -> int:
+    while at < len(text) and text[at] <= _SPACE:
+        at += 1
+    return at
+
+
+@kernel
+def _find(text: Array, at: int, end: int, byte: int) -> int:
+    while at < end and element(text, at) != byte:
+        at += 1
+    return at
+
+
+@kernel
+def _cut_fasta(text: Array, bounds: Array) -> None:
+    """A header may follow bases on their line, where files were joined."""
+    for record in range(1, len(bounds)):
+        at = _past_blanks(text, _next_line(text, bounds[record - 1]))
+        while at < len(text):
+            end = _next_line(text, at)
+            at = end if text[at] in (u8(_SEMICOLON), u8(_HASH)) else _find(text, at, end, _FASTA_MARK)
+            if at < end:
+                break
+            at = _past_blanks(text, end)
+        bounds[record] = at
+
+
+@kernel
+def _cut_fastq(text: Array, queries: Queries, bounds: Array) -> None:
+    for record in range(len(bounds) - 1):
+        at = _past_blanks(text, _next_line(text, bounds[record]))
+        while at < len(text) and text[at] != _PLUS:
+            at = _past_blanks(text, _next_line(text, at))
+        letters = queries.letters[queries.spans[record, 0, 0] : queries.spans[record, 0, 1]]
+        at = _grade(text, _past_blanks(text, _next_line(text, at)), letters)
+        bounds[record + 1] = _find(text, at, len(text), _FASTQ_MARK)
+
+
+@kernel
+def _grade(text: Array, start: int, letters: Array) -> int:
+    """Return where the qualities end. Those that are all alike are placeholders, and are not used."""
+    end, count = start, 0
+    while end < len(text) and count < len(letters) and (text[end] == text[start] or text[end] <= _SPACE):
+        end, count = end + 1, count + i64(text[end] > _SPACE)
+    if count == len(letters):
+        return end
+    at = start
+    for base in range(len(letters)):
+        at = _past_blanks(text, at)
+        if at == len(text):
+            break
+        letter = element(letters, base)
+        letters[u64(base)] = (
+            letter & 3 | element(GRADE_BITS, element(text, at)) if letter != UNKNOWN else UNKNOWN
+        )
+        at += 1
+    return at
