@@ -44,24 +44,28 @@ def best_markov(classes: Training, reads: Bases, truth: Numbers) -> tuple[int, N
     return max(calls.items(), key=lambda item: np.sum(item[1] == truth))
 
 
-def kraken2(classes: Training, reads: Bases) -> Numbers | None:
-    """With its default settings, but no masking. None if it is not installed."""
+def _run(*command: object) -> str:
+    return subprocess.run(list(map(str, command)), check=True, capture_output=True, text=True).stdout
+
+
+def build_kraken2(classes: Training, folder: Path) -> Path:
+    """With its default settings, but no masking. Every class is a child of the root."""
+    taxa = range(1, len(classes) + _FIRST_TAXON)
+    (taxonomy := folder / "taxonomy").mkdir(parents=True)
+    (taxonomy / "nodes.dmp").write_text("".join(f"{t}\t|\t1\t|\tno rank\t|\n" for t in taxa))
+    (taxonomy / "names.dmp").write_text("".join(f"{t}\t|\t{t}\t|\t\t|\tscientific name\t|\n" for t in taxa))
+    for taxon, sequences in enumerate(classes, _FIRST_TAXON):
+        library = write_fasta(folder / f"{taxon}.fa", sequences, f"|kraken:taxid|{taxon}")
+        _run("kraken2-build", "--db", folder, "--no-masking", "--add-to-library", library)
+    _run("kraken2-build", "--db", folder, "--build")
+    return folder
+
+
+def kraken2(classes: Training, reads: Iterable[Bases]) -> Numbers | None:
+    """None if it is not installed."""
     if not shutil.which("kraken2-build"):
         return None
-
-    def run(*command: object) -> str:
-        return subprocess.run(list(map(str, command)), check=True, capture_output=True, text=True).stdout
-
     with tempfile.TemporaryDirectory() as name:
-        folder, taxa = Path(name), range(1, len(classes) + _FIRST_TAXON)
-        (taxonomy := folder / "taxonomy").mkdir()
-        (taxonomy / "nodes.dmp").write_text("".join(f"{t}\t|\t1\t|\tno rank\t|\n" for t in taxa))
-        (taxonomy / "names.dmp").write_text(
-            "".join(f"{t}\t|\t{t}\t|\t\t|\tscientific name\t|\n" for t in taxa)
-        )
-        for taxon, sequences in enumerate(classes, _FIRST_TAXON):
-            library = write_fasta(folder / f"{taxon}.fa", sequences, f"|kraken:taxid|{taxon}")
-            run("kraken2-build", "--db", folder, "--no-masking", "--add-to-library", library)
-        run("kraken2-build", "--db", folder, "--build")
-        lines = run("kraken2", "--db", folder, write_fasta(folder / "reads.fa", reads)).splitlines()
+        folder = build_kraken2(classes, Path(name))
+        lines = _run("kraken2", "--db", folder, write_fasta(folder / "reads.fa", reads)).splitlines()
     return np.array([max(int(line.split("\t")[2]) - _FIRST_TAXON, -1) for line in lines])
