@@ -29,7 +29,7 @@ Number = TypeVar("Number", int, float)
 
 # numba's calling convention: status = function(&result, &exception, arguments...).
 _ENTRY = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_char_p)
-_RETURNED = (0, -2)  # the statuses of `return value` and `return None`
+_RETURNED = 0  # the status of a kernel that raised nothing
 _build_lock = threading.RLock()
 _log = logging.getLogger("cdnazip")
 
@@ -80,9 +80,9 @@ class Kernel(Generic[Arguments, Result]):
 
     @cached_property
     def _numba_type_(self) -> Any:
-        from cdnazip.kernels.compiler.build import kernel_type
+        from cdnazip.kernels.compiler.inference import KernelType
 
-        return kernel_type(self.function)
+        return KernelType(self.function)
 
     def __call__(self, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
         return self.bind(*arguments, **keywords)()
@@ -99,7 +99,7 @@ class Kernel(Generic[Arguments, Result]):
 
         def call(_keep_alive: object = arguments) -> Any:
             result, exception = ctypes.create_string_buffer(8), ctypes.c_void_p()
-            if entry(result, ctypes.byref(exception), packed) not in _RETURNED:
+            if entry(result, ctypes.byref(exception), packed) != _RETURNED:
                 raise RuntimeError(f"kernel {self.function.__name__} raised an exception")
             return struct.unpack_from(result_format, result)[0] if result_format else None
 

@@ -1,6 +1,8 @@
 """From a Python function to an object file that runs without numba."""
 
-from collections.abc import Callable, Hashable
+import contextlib
+import gc
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -9,40 +11,29 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.compiler import Flags, _make_subtarget
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
-from numba.extending import intrinsic
+from numba.core.targetconfig import ConfigStack
 
 from cdnazip.kernels.compiler import primitives
-from cdnazip.kernels.compiler.lowering import LowerOnly, link
+from cdnazip.kernels.compiler.lowering import STATUS, Program
 from cdnazip.kernels.machine import Layout, MachineCode, target_machine
 
-# No runtime, no Python wrappers and no division checks: the code must refer to nothing of numba's.
-_compile = numba.njit(
-    _nrt=False,
-    error_model="numpy",
-    forceinline=True,
-    no_cpython_wrapper=True,
-    no_cfunc_wrapper=True,
-    pipeline_class=LowerOnly,
-)
+_ENTRY = "entry"
 _STRUCT_CODES = {"bool": "?", "float32": "f", "float64": "d", "none": ""} | {
     f"{sign}int{bits}": code.upper() if sign else code
     for bits, code in ((8, "b"), (16, "h"), (32, "i"), (64, "q"))
     for sign in ("", "u")
 }
-_dispatchers: list[Any] = []  # numba's types hold these only weakly
-
-
-def kernel_type(function: Callable[..., Any]) -> Any:
-    _dispatchers.append(_compile(function))
-    return types.Dispatcher(_dispatchers[-1])
+_definitions: list[Any] = []  # numba's types hold these only weakly
 
 
 def primitive_type(name: str, parameters: tuple[Hashable, ...]) -> Any:
     definition = getattr(primitives, name)
-    _dispatchers.append(definition(*parameters) if parameters else definition)
+    _definitions.append(definition(*parameters) if parameters else definition)
     cpu_target.typing_context.refresh()
-    return cpu_target.typing_context.resolve_value_type(_dispatchers[-1])
+    return cpu_target.typing_context.resolve_value_type(_definitions[-1])
 
 
 def _numba_type(shape: Any) -> Any:
@@ -55,29 +46,48 @@ def _numba_type(shape: Any) -> Any:
 
 def compile_entry(kernel: Any, layout: Layout) -> MachineCode:
     """Compile `kernel` behind a function of one pointer, to arguments packed as `layout` says."""
-    arguments = _numba_type(layout.shape)
+    flags = Flags()
+    # No runtime and no division checks: the code must refer to nothing of numba's.
+    flags.nrt, flags.error_model, flags.forceinline = False, "numpy", True
+    with global_compiler_lock, ConfigStack().enter(flags), _rare_garbage_collection():
+        cpu_target.target_context.refresh()
+        program = Program(_make_subtarget(cpu_target.target_context, flags))
+        arguments = _numba_type(layout.shape)
+        result = kernel._numba_type_.typed(tuple(arguments)).signature.return_type
+        with program.context.push_code_library(program):
+            _add_entry(program, program.function(kernel._numba_type_, tuple(arguments)), arguments, layout)
+        module = program.linked()
+    _optimise(module, _ENTRY)
+    result_format = _STRUCT_CODES[types.unliteral(result).name]
+    return MachineCode(_ENTRY, result_format, target_machine().emit_object(module))
 
-    @intrinsic
-    def unpack(_: Any, pointer: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            packed = context.get_data_type(arguments)
-            copy = cgutils.alloca_once_value(
-                builder, builder.load(builder.bitcast(values[0], packed.as_pointer()))
-            )
-            words = builder.bitcast(copy, ir.IntType(64).as_pointer())
-            for index, word in layout.constants:
-                builder.store(ir.IntType(64)(word), builder.gep(words, [ir.IntType(32)(index)]))
-            return context.unpack_value(builder, arguments, copy)
 
-        return arguments(pointer), generate
+@contextlib.contextmanager
+def _rare_garbage_collection() -> Iterator[None]:
+    """Compiling makes millions of objects that live to its end, which the collector would keep visiting."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(500_000, 1000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
-    entry = _compile(lambda pointer: kernel(*unpack(pointer)))
-    entry.compile((types.voidptr,))
-    (compiled,) = entry.overloads.values()
-    module, symbol = link(compiled.library), compiled.fndesc.llvm_func_name
-    _optimise(module, symbol)
-    result = types.unliteral(compiled.signature.return_type)
-    return MachineCode(symbol, _STRUCT_CODES[result.name], target_machine().emit_object(module))
+
+def _add_entry(program: Program, function: Any, arguments: Any, layout: Layout) -> None:
+    context, word = program.context, ir.IntType(64)
+    packed = context.get_data_type(arguments).as_pointer()
+    prototype = ir.FunctionType(STATUS, [*function.ftype.args[:2], packed])
+    entry = ir.Function(program.module, prototype, _ENTRY)
+    *outputs, pointer = entry.args
+    for output in outputs:
+        output.add_attribute("noalias")
+    builder = ir.IRBuilder(entry.append_basic_block())
+    copy = cgutils.alloca_once_value(builder, builder.load(pointer))
+    words = builder.bitcast(copy, word.as_pointer())
+    for index, constant in layout.constants:
+        builder.store(word(constant), builder.gep(words, [word(index)]))
+    values = cgutils.unpack_tuple(builder, context.unpack_value(builder, arguments, copy), len(arguments))
+    builder.ret(builder.call(function, [*outputs, *values]))
 
 
 def _optimise(module: Any, symbol: str) -> None:

@@ -71,6 +71,8 @@ def _transpose_blocks(builder: Any, rows: list[Any]) -> list[Any]:
 
 @intrinsic(prefer_literal=True)
 def load(_: Any, array: Any, index: Any, width: Any) -> Any:
+    if not isinstance(width, types.IntegerLiteral):
+        return None
     vector = VectorType(array.dtype, width.literal_value)
 
     def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
@@ -176,6 +178,8 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def splat(_: Any, value: Any, width: Any) -> Any:
+    if not isinstance(width, types.IntegerLiteral):
+        return None
     vector = VectorType(
         value.dtype if isinstance(value, VectorType) else types.unliteral(value), width.literal_value
     )
