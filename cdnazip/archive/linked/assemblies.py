@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import xxhash
 
-from cdnazip.archive.blocks import Coding, Unpacked, encode_stream
-from cdnazip.archive.container import Block, block_bytes, number_bytes
+from cdnazip.archive.container import Block, Part, Stream, block_bytes, number_bytes
 from cdnazip.archive.linked.members import Extents
 from cdnazip.archive.streams.fasta import FastaSplitter
-from cdnazip.archive.streams.splitting import NOTHING
+from cdnazip.archive.streams.packing import effort_within, pack, pack_headers
+from cdnazip.archive.streams.splitting import Streams
+from cdnazip.engines.table import engine_of
 from cdnazip.engines.walks import Query, WalkCoder, WalkFinder, Walks, read_query, record_costs
 from cdnazip.errors import CdnazipError
 from cdnazip.executors import thread_count
@@ -25,6 +26,9 @@ MOST_BYTES, ENOUGH_BYTES = 32_000_000, 24_000_000  # in a block
 
 _LETTERS_PER_RUN, _FEW_RUNS = 32, 1000  # with more runs than that, a block is not worth walking
 _IN_FLIGHT = 3  # blocks
+# The time that a side stream may take: for each byte of the block, and for each base that is new.
+_SIDE_NS = {"fast": (0.1, 2), "default": (0.2, 6), "best": (20, 200), "exact": (20, 200)}
+_LEAST_SIDE_NS = 1e6
 
 
 class WalkedBlock(NamedTuple):
@@ -38,9 +42,15 @@ class WalkedBlock(NamedTuple):
 
 class _Split(NamedTuple):
     number: int  # of the block, among those of walks
-    sides: Unpacked  # all but its letters
+    size: int
+    digest: bytes
     extents: Extents
     firsts: Array  # as in `Records`
+
+
+class _Found(NamedTuple):
+    walks: Walks
+    new_bases: int
 
 
 class _Stage:
@@ -78,6 +88,8 @@ class AssemblyEncoder:
         self._coder, self._number, self._recipe, self._threads = coder, number, recipe, threads
         self._finder = WalkFinder(text, LEVEL_OF_RECIPE[recipe], coder.graph if number else None)
         self._splitter, self._finding, self._coding = FastaSplitter(MOST_BYTES), _Stage(), _Stage()
+        self._text, self._first_end = text, text.end
+        self._last_found: Future[_Found] | None = None
         self._pending: deque[Future[WalkedBlock]] = deque()
 
     def start(self, content: Array, extents: Extents) -> bool:
@@ -91,36 +103,56 @@ class AssemblyEncoder:
         if len(query.runs) > letters // _LETTERS_PER_RUN + _FEW_RUNS:
             return False
         size, threaded = int(extents.sizes.sum()), thread_count(self._threads) > 1
-        found = self._finding.submit(lambda: self._finder.find(query), threaded)
-        digest = xxhash.xxh3_64_digest(content[:size].data)
+        found = self._finding.submit(lambda: self._find(query), threaded)
         streams = {name: data.copy() for name, data in records.streams.items()}
-        split = _Split(
-            self._number, Unpacked(size, digest, NOTHING, streams, NOTHING, True), extents, records.firsts
+        parts = self._finding.submit(
+            lambda: self._side_parts(streams, size, found.result().new_bases), threaded
         )
-        self._pending.append(self._coding.submit(lambda: self._code(split, query, found.result()), threaded))
+        split = _Split(
+            self._number, size, xxhash.xxh3_64_digest(content[:size].data), extents, records.firsts
+        )
+        self._pending.append(self._coding.submit(lambda: self._code(split, query, found, parts), threaded))
+        self._last_found = found
         self._number += 1
         return True
 
     def finished(self, *, all_of_them: bool) -> Iterator[WalkedBlock]:
         """The oldest blocks, in order. Which they are depends on nothing but how many were started."""
+        if all_of_them and self._last_found and self._last_found.result().walks.text_end > self._first_end:
+            engine_of(self._recipe)  # the new text will need it, and it loads while the last blocks are coded
         while len(self._pending) > (0 if all_of_them else _IN_FLIGHT):
             yield self._pending.popleft().result()
         if all_of_them:
             self._finding.close()
             self._coding.close()
 
-    def _code(self, split: _Split, query: Query, walks: Walks) -> WalkedBlock:
+    def _find(self, query: Query) -> _Found:
+        before, walks = self._text.end, self._finder.find(query)
+        return _Found(walks, walks.text_end - before)
+
+    def _code(
+        self, split: _Split, query: Query, found: Future[_Found], parts: Future[list[Part]]
+    ) -> WalkedBlock:
+        walks = found.result().walks
         shape, payload = self._coder.encode(walks)
         shares, new_bases = (
             np.diff(np.concatenate([[0], np.cumsum(each)])[split.firsts]) for each in record_costs(walks)
         )
-        # The time allowed for side streams follows the number of bases that the level's model must code.
-        sides = split.sides._replace(bases=np.broadcast_to(np.uint8(0), int(new_bases.sum())))
-        coding = Coding(self._recipe, None, 1, ignore)
-        parts = [part for stream in sides.streams for part in encode_stream(sides, stream, coding, ignore)]
         others = int((query.runs[:, 1] - query.runs[:, 0]).sum())
         numbers = b"".join(map(number_bytes, (split.number, others, walks.text_end, *shape)))
-        body = [*block_bytes(Block(sides.size, sides.digest, walks.letters, payload, parts, False)), numbers]
+        block = Block(split.size, split.digest, walks.letters, payload, parts.result(), False)
+        body = [*block_bytes(block), numbers]
         side_costs = (sum(map(len, body)) - len(payload)) * np.diff(split.firsts) / split.firsts[-1]
         extents = split.extents._replace(costs=shares * len(payload) + side_costs)
         return WalkedBlock(body, extents, new_bases, walks.text_end, walks.letters - others, len(payload))
+
+    def _side_parts(self, streams: Streams, size: int, new_bases: int) -> list[Part]:
+        per_byte, per_base = _SIDE_NS[LEVEL_OF_RECIPE[self._recipe]]
+        allowed, parts = per_byte * size + per_base * new_bases, []
+        for stream, data in streams.items():
+            if stream == Stream.TEXT:
+                codec, stored = pack_headers(data, allowed)
+            else:
+                codec, stored = pack(data, effort_within(allowed + _LEAST_SIDE_NS, len(data)), ignore)
+            parts.append(Part(stream, codec, len(data), stored))
+        return parts

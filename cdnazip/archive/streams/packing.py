@@ -19,6 +19,8 @@ _DEFLATE_BELOW, _LZMA_FROM = 1 << 17, 200  # deflate has the least overhead, and
 _FEWEST_NAMES, _COUNTED_BYTES = 64, 1 << 16
 # New text in names takes 130 ns a byte, or 300 if strong. Short of HEAVY, these shares of it rule each out.
 _PROSE_SHARE, _REGULAR_SHARE = 0.5, 0.1
+_TRIAL_NS, _STRONG_NS = 5e6, 200  # to choose among the model's styles; for a byte in its strong one
+_THOROUGH_BELOW = 1 << 22
 
 
 class Effort(Enum):
@@ -53,7 +55,7 @@ def efforts_within(nanoseconds: float, size: int) -> list[tuple[Effort, int]]:
 def pack(data: Array, effort: Effort, progress: Progress) -> tuple[Codec, bytes]:
     candidates = []
     if effort != Effort.HEAVY:
-        candidates.append((Codec.ZSTD, _feed(_zstd_compressor(effort), data, progress)))
+        candidates.append((Codec.ZSTD, _feed(_zstd_compressor(effort, len(data)), data, progress)))
     else:
         if len(data) < _DEFLATE_BELOW:
             for strategy in (zlib.Z_DEFAULT_STRATEGY, zlib.Z_HUFFMAN_ONLY):
@@ -92,6 +94,19 @@ def pack_contig_names(text: Array, effort: Effort, progress: Progress) -> tuple[
     if _too_few_names(text):
         return pack(text, effort, progress)
     return _smallest(pack(text, effort, progress), _pack_columns(text, effort))
+
+
+def pack_headers(text: Array, nanoseconds: float) -> tuple[Codec, bytes]:
+    """Of the records in a block of walks, in about so much time."""
+    if _too_few_names(text):
+        return pack(text, effort_within(max(nanoseconds, _TRIAL_NS), len(text)), ignore)
+    from cdnazip.engines.names import encode_names
+
+    if len(text) <= _COUNTED_BYTES and nanoseconds < _TRIAL_NS + _STRONG_NS * len(text):
+        return _smallest(
+            pack(text, Effort.LIGHT, ignore), (Codec.NAME_MODEL, encode_names(text, strong=False))
+        )
+    return pack_names(text, effort_within(nanoseconds, len(text)), ignore, mates=False)
 
 
 def unpack(codec: int, stored: bytes, size: int) -> Array:
@@ -161,8 +176,8 @@ def _lzma_filter(size: int) -> dict[str, int]:
     return {"id": lzma.FILTER_LZMA2, "dict_size": min(max(size, 4096), _LARGEST_DICTIONARY)}
 
 
-def _zstd_compressor(effort: Effort) -> Any:
-    return _zstd().ZstdCompressor(level=9 if effort == Effort.MEDIUM else 3)
+def _zstd_compressor(effort: Effort, size: int) -> Any:
+    return _zstd().ZstdCompressor(level=3 if effort == Effort.LIGHT else 12 if size < _THOROUGH_BELOW else 9)
 
 
 def _zstd() -> Any:
