@@ -23,6 +23,7 @@ from cdnazip.errors import ArchiveError, InputError
 if TYPE_CHECKING:
     from cdnazip.archive.linked.members import Member
     from cdnazip.archive.linked.past import Past
+    from cdnazip.archive.reads.past import ReadsPast
     from cdnazip.archive.reference import Reference
 
 
@@ -31,7 +32,7 @@ class Contents:
 
     Content of over `max_size` bytes is refused, since a few bytes can claim gigabytes: in a file at once,
     and in a pipe at the block that goes over. With `salvage`, damage is added to `damage` instead of being
-    raised, and the reading goes on where it can.
+    raised, and the reading goes on where it can. Unless pieces are to be `decoded`, less is kept of them.
     """
 
     def __init__(
@@ -41,14 +42,17 @@ class Contents:
         max_size: int | None = None,
         *,
         salvage: bool = False,
+        decoded: bool = True,
     ) -> None:
         if max_size is not None and max_size < 0:
             raise InputError(f"max_size must not be negative, and is {max_size}")
         self._reference, self._max_size, self._salvage = reference, max_size, salvage
-        self._cursor, self._text_bases = Cursor(source), 0
+        self._cursor, self._decoded = Cursor(source), decoded
+        self._text_bases = self._read_bytes = 0
         self.headers: list[Header] = []
         self.members: dict[int, Member] = {}  # by their numbers, which run on through joined archives
         self.past: Past | None = None  # of the last version 2 archive
+        self._reads: ReadsPast | None = None
         self.damage: list[ArchiveError] = []
         self.streams: Counter[str] = Counter()  # stored bytes
         self.content_size = self.bases = self._members_before = 0
@@ -64,7 +68,7 @@ class Contents:
         for piece in self._pieces():
             self.content_size, self.bases = self.content_size + piece.size, self.bases + piece.bases
             self._check_size(self.claimed_size)
-            if piece.block.bases:
+            if piece.block.payload:
                 self.streams["bases"] += len(piece.block.payload)
             for part in piece.block.parts:
                 self.streams[part.stream.name.lower()] += len(part.stored)
@@ -72,8 +76,8 @@ class Contents:
 
     @property
     def claimed_size(self) -> int:
-        """The content has at least as many bytes as there are new bases."""
-        return max(self.content_size, self._text_bases)
+        """The content has at least as many bytes as there are new bases, and as its reads need."""
+        return max(self.content_size, self._text_bases, self._read_bytes)
 
     def _check_size(self, size: int) -> None:
         if self._max_size is not None and size > self._max_size:
@@ -104,6 +108,7 @@ class Contents:
         from cdnazip.archive.linked.past import Past
 
         past = self.past = Past(header, self._reference)
+        self._reads = None
         for frame in read_frames(self._cursor, start):
             try:
                 if isinstance(frame, ArchiveError):
@@ -129,6 +134,8 @@ class Contents:
             past.text.add(text)
             self.streams["bases"] += len(text.payload)
             self._text_bases += text.bases
+        elif frame.kind == Kind.BASES:
+            self._read_bases(past, frame)
         elif frame.kind == Kind.MEMBERS:
             members = read_members(cursor)
             if not header.is_collection or min(members, default=-1) < past.member_count:
@@ -140,11 +147,13 @@ class Contents:
             block = read_block(
                 cursor, primer_bases(header) if frame.kind == Kind.PLAIN else 0, has_checksum=False
             )
-            piece = (
-                PlainPiece(header, block, self._reference)
-                if frame.kind == Kind.PLAIN
-                else WalkedPiece(past, block, cursor)
-            )
+            piece: Piece
+            if frame.kind == Kind.READS:
+                piece = self._reads_of(past).piece(block, cursor)
+            elif frame.kind == Kind.WALKS:
+                piece = WalkedPiece(past, block, cursor)
+            else:
+                piece = PlainPiece(header, block, self._reference)
             if header.is_collection:
                 self.streams["members"] += len(frame.body) - cursor.position
                 extents = read_extents(cursor, block.size)
@@ -152,9 +161,26 @@ class Contents:
             return piece
         return None
 
+    def _read_bases(self, past: Past, frame: Frame) -> None:
+        from cdnazip.archive.reads.bases import read_bases_frame
+
+        bases = read_bases_frame(frame.body)
+        self._reads_of(past).add(bases)
+        past.chunk_count = bases.first + len(bases.chunks)
+        self.streams["bases"] += len(bases.payload) + sum(len(chunk.walks) for chunk in bases.chunks)
+        self.streams["layout"] += sum(len(chunk.lengths) for chunk in bases.chunks)
+        self._text_bases += bases.text
+        self._read_bytes += sum(max(2 * chunk.letters, chunk.reads // 2) for chunk in bases.chunks)
+
+    def _reads_of(self, past: Past) -> ReadsPast:
+        from cdnazip.archive.reads.past import ReadsPast
+
+        self._reads = self._reads or ReadsPast(past.header, self._reference, decodes=self._decoded)
+        return self._reads
+
 
 def _claimed_size(source: Any, enough: int) -> int:
-    start, contents = source.tell(), Contents(source, salvage=True)
+    start, contents = source.tell(), Contents(source, salvage=True, decoded=False)
     with contextlib.suppress(ArchiveError):  # decoding reports damage, once it has saved what precedes it
         for _ in contents:
             if contents.claimed_size > enough:

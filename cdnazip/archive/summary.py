@@ -58,7 +58,7 @@ def bits_per_base(base_bytes: int, bases: int) -> float | None:
 
 
 def summarise(source: Source, max_size: int | None = None) -> ArchiveInfo:
-    contents, blocks, general_size = Contents(source, max_size=max_size), 0, 0
+    contents, blocks, general_size = Contents(source, max_size=max_size, decoded=False), 0, 0
     for piece in contents:
         blocks += 1
         general_size += sum(part.size for part in piece.block.parts if part.stream == Stream.CONTENT)

@@ -1,5 +1,6 @@
-"""One file's content to an archive: in independent blocks, or as walks once it is seen that they pay."""
+"""One file's content to an archive: as independent blocks, as reads, or as walks where they pay."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,7 @@ import xxhash
 from cdnazip.archive.blocks import Coding, Unpacked, encode_block, prepare
 from cdnazip.archive.container import Block, ContainerWriter, Header, Sink, primes_blocks
 from cdnazip.archive.linked.repeats import RepeatGauge
-from cdnazip.archive.linked.tracks import HEAD_BYTES, Track, choose_track
+from cdnazip.archive.linked.tracks import FEWEST_READ_BYTES, HEAD_BYTES, Track, choose_track
 from cdnazip.archive.reference import BasesReader, Reference
 from cdnazip.archive.sizes import choose_block_size
 from cdnazip.archive.streams.cutting import Cutter
@@ -65,8 +66,8 @@ class ArchiveWriter:
         self._gauge: RepeatGauge | None = None
         self._linked: LinkedWriter | None = None
         self._bases_digest, self._linked_bases = xxhash.xxh3_64(), BasesReader()
-        self._looked_early = False
-        self._content_size = self._bases = self._base_bytes = 0
+        self._looked_for_reads = self._looked_early = False
+        self._content_size = self._bases = self._base_bytes = self._watched_bases = 0
 
     @property
     def totals(self) -> tuple[int, int, int, int]:
@@ -81,6 +82,11 @@ class ArchiveWriter:
 
     def add(self, stream: Any) -> None:
         """Take all of a binary file."""
+        if self._may_link and not self._looked_for_reads:
+            self._cutter.fill(stream, FEWEST_READ_BYTES)
+            if len(self._cutter.gathered) < FEWEST_READ_BYTES and not self._cutter.is_full:
+                return
+            self._look_for_reads()
         if not self._linked and not self._looked_early:
             self._cutter.fill(stream, _EARLY_BYTES)
             if len(self._cutter.gathered) < _EARLY_BYTES and not self._cutter.is_full:
@@ -94,7 +100,14 @@ class ArchiveWriter:
             if batch_is_full(len(self._waiting), self._waiting[-1].size + self._given, self._threads):
                 self._write_waiting(finished=False)
         if self._linked:
-            self._linked.add(_Watched(stream, self._linked_bases) if self._reference else stream)
+            self._linked.add(_Watched(stream, self._watch) if self._reference else stream)
+
+    def _watch(self, content: Array) -> None:
+        """Content with more bases than the reference cannot be a copy of it."""
+        if self._watched_bases <= self._given:
+            self._watched_bases += sum(
+                len(each.bases) for each in self._linked_bases.read(_ArrayFile(content))
+            )
 
     def finish(self) -> None:
         if not self._linked:
@@ -109,6 +122,15 @@ class ArchiveWriter:
             self._linked.finish()
         else:
             self._write_waiting(finished=True)
+
+    def _look_for_reads(self) -> None:
+        self._looked_for_reads, gathered = True, self._cutter.gathered
+        self._track = choose_track(gathered[:HEAD_BYTES].tobytes())
+        if self._track == Track.READS:
+            from cdnazip.archive.reads.scanning import starts_as_fastq
+
+            if starts_as_fastq(gathered.tobytes()) or self._must_link:
+                self._link(self._cutter.rest()[:-SLACK])
 
     def _look_early(self) -> None:
         self._looked_early, gathered = True, self._cutter.gathered
@@ -195,13 +217,12 @@ class _ArrayFile:
 
 
 class _Watched:
-    """A file that shows a `BasesReader` all that is read from it."""
+    """A file that shows `watch` all that is read from it."""
 
-    def __init__(self, stream: Any, reader: BasesReader) -> None:
-        self._stream, self._reader = stream, reader
+    def __init__(self, stream: Any, watch: Callable[[Array], None]) -> None:
+        self._stream, self._watch = stream, watch
 
     def readinto(self, buffer: memoryview) -> int:
         count = self._stream.readinto(buffer)
-        for _ in self._reader.read(_ArrayFile(np.frombuffer(buffer[:count], np.uint8))):
-            pass
+        self._watch(np.frombuffer(buffer[:count], np.uint8))
         return count

@@ -4,9 +4,10 @@ import contextlib
 import io
 import logging
 import os
+from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from itertools import chain
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 from cdnazip.archive.collection.finding import Source
 from cdnazip.archive.linked.members import Member
@@ -14,42 +15,81 @@ from cdnazip.archive.linked.tracks import HEAD_BYTES, Track, choose_track
 from cdnazip.archive.linked.writer import LinkedWriter
 from cdnazip.errors import InputError
 from cdnazip.executors import LocalExecutor
-from cdnazip.opening import open_chunks, stream_of, unpacked_head
+from cdnazip.opening import decompressed_head, is_compressed, open_chunks, stream_of
+from cdnazip.outputs import StrPath
 
-Planned = tuple[Source, Track]
-
-_AHEAD_BYTES = 1 << 24  # of a packed file, so much is unpacked before its turn
+_AHEAD_BYTES = 1 << 24  # of a compressed file, so much is decompressed before its turn
 _log = logging.getLogger("cdnazip")
+
+
+class Route(NamedTuple):
+    track: Track
+    mate: str | None = None  # the name of its second mate, which comes next
+
+
+Planned = tuple[Source, Route]
 
 
 def plan(sources: Sequence[Source]) -> list[Planned]:
     """In the archive's order. Every file is opened, so one that cannot be read stops the work at once."""
-    sniffed = [(source, choose_track(head) if head else None) for source, head in map(_head_of, sources)]
+    sniffed, heads = [], {}
+    for source, head in map(_head_of, sources):
+        sniffed.append((source, track := choose_track(head) if head else None))
+        if track == Track.READS:
+            heads[source.name] = head
     first = min((track for _, track in sniffed if track is not None), default=Track.OTHER)
-    planned = [(source, first if track is None else track) for source, track in sniffed]
-    return sorted(planned, key=lambda each: each[1])
+    mates = dict(_mates_among(heads))
+    places = {name: place for place, name in enumerate(chain(*mates.items()))}
+    planned = [
+        (each, Route(first if track is None else track, mates.get(each.name))) for each, track in sniffed
+    ]
+    return sorted(planned, key=lambda each: (each[1].track, places.get(each[0].name, len(places))))
 
 
 def feed(writer: LinkedWriter, planned: Sequence[Planned], threads: int) -> None:
     writer.list_members([Member(s.name, s.status.st_mode, s.status.st_mtime_ns) for s, _ in planned])
+    waiting = deque(planned)
     with contextlib.closing(opened([source for source, _ in planned], threads)) as files:
-        for (_, track), file in zip(planned, files, strict=True):
-            writer.begin(track)
-            with file:
-                writer.add(file)
-            writer.end()
+        while waiting:
+            _, route = waiting.popleft()
+            writer.begin(route.track)
+            with next(files) as file:
+                if waiting and waiting[0][0].name == route.mate:
+                    waiting.popleft()
+                    with next(files) as mate:
+                        writer.add_mates(file, mate)
+                else:
+                    writer.add(file)
+                    writer.end()
     writer.finish()
 
 
+def are_mates(first: StrPath, second: StrPath) -> bool:
+    """Whether `pack` would code two regular files together. One that cannot be read is no mate."""
+    try:
+        heads = {path: _head_at(path, is_compressed(path)) for path in (os.fspath(first), os.fspath(second))}
+    except (InputError, OSError):
+        return False
+    return all(choose_track(head) == Track.READS for head in heads.values()) and bool(_mates_among(heads))
+
+
+def _mates_among(heads: dict[str, bytes]) -> list[tuple[str, str]]:
+    if len(heads) < 2:
+        return []
+    from cdnazip.archive.reads.mates import find_mates
+
+    return find_mates(heads)
+
+
 def opened(sources: Sequence[Source], threads: int) -> Generator[IO[bytes], None, None]:
-    """What is stored of each, as a file for the caller to close. Packed ones are begun on other threads."""
-    packed = [source for source in sources if source.is_packed]
+    """What is stored of each, as a file for the caller to close. Other threads begin compressed ones."""
+    compressed = [source for source in sources if source.by_content]
     with contextlib.ExitStack() as stack:
-        ahead: Iterator[Any] = map(_begun, packed)
-        if threads > 1 and len(packed) > 1:
-            ahead = stack.enter_context(LocalExecutor(threads)).map(_begun, packed)
+        ahead: Iterator[Any] = map(_begun, compressed)
+        if threads > 1 and len(compressed) > 1:
+            ahead = stack.enter_context(LocalExecutor(threads)).map(_begun, compressed)
         for source in sources:
-            if source.is_packed:
+            if source.by_content:
                 yield next(ahead)
             else:
                 yield io.BytesIO() if source.is_folder else io.FileIO(source.path)
@@ -70,14 +110,18 @@ def _begun(source: Source) -> IO[bytes]:
 def _head_of(source: Source) -> tuple[Source, bytes]:
     if source.is_folder:
         return source, b""
-    if source.is_packed:
-        try:
-            return source, unpacked_head(source.path, HEAD_BYTES)
-        except InputError as error:
-            _log.warning("%s; it is stored as it is", error)
-            source = source._replace(name=f"{source.name}.{source.path.rpartition('.')[2]}", is_packed=False)
-    descriptor = os.open(source.path, os.O_RDONLY)
     try:
-        return source, os.read(descriptor, HEAD_BYTES)
+        return source, _head_at(source.path, source.by_content)
+    except InputError as error:
+        _log.warning("%s; it is stored as it is", error)
+        return source.as_it_is(), _head_at(source.path, False)
+
+
+def _head_at(path: str, by_content: bool) -> bytes:
+    if by_content:
+        return decompressed_head(path, HEAD_BYTES)
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return os.read(descriptor, HEAD_BYTES)
     finally:
         os.close(descriptor)

@@ -24,6 +24,8 @@ class Kind(IntEnum):
     PLAIN = 2
     TEXT = 3
     WALKS = 4
+    READS = 5
+    BASES = 6
 
 
 class Frame(NamedTuple):

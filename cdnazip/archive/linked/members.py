@@ -38,12 +38,15 @@ class Extents(NamedTuple):
     sizes: Array  # int64 [member]
     goes_on: bool  # whether the last has more in the next block
     costs: Array  # float64 [member]: rough bytes of archive
+    # If the members are pairs of mates: the second one's offset. Then the last two go on, or neither.
+    mate_offset: int | None = None
 
     def stretches(self) -> list[Stretch]:
         """In the order of the block's content."""
-        last = len(self.sizes) - 1
+        offsets = {0: self.offset, 1: self.mate_offset or 0}
+        last = len(self.sizes) - (1 if self.mate_offset is None else 2)
         return [
-            Stretch(self.first + n, 0 if n else self.offset, size, n < last or not self.goes_on)
+            Stretch(self.first + n, offsets.get(n, 0), size, n < last or not self.goes_on)
             for n, size in enumerate(self.sizes.tolist())
         ]
 
@@ -99,11 +102,12 @@ def extents_bytes(extents: Extents) -> bytes:
     costs = np.minimum(np.searchsorted(_cost_scale(), extents.costs / _HALF_A_STEP), 255)
     numbers = extents.first, extents.offset, len(extents.sizes) * 2 + extents.goes_on
     rows = costs.astype(np.uint8).tobytes() + _folded(extents.sizes[:-1].tolist())
-    return b"".join(map(number_bytes, numbers)) + _packed(rows)
+    mate = b"" if extents.mate_offset is None else number_bytes(extents.mate_offset)
+    return b"".join(map(number_bytes, numbers)) + _packed(rows) + mate
 
 
 def read_extents(cursor: Cursor, size: int) -> Extents:
-    """Of a block of `size` bytes."""
+    """Of a block of `size` bytes. They are the last thing before the cursor's end."""
     first, offset = cursor.number(1 << 40), cursor.number(1 << 60)
     count, goes_on = divmod(cursor.number(2 * MEMBERS_PER_FRAME + 1, "a block's number of members"), 2)
     rows = Cursor(_unpacked(cursor, 11 * count))
@@ -111,7 +115,8 @@ def read_extents(cursor: Cursor, size: int) -> Extents:
     sizes.append(size - sum(sizes))
     if not count or min(sizes) < 0:
         raise damaged("its members do not fit their block")
-    return Extents(first, offset, np.array(sizes, np.int64), bool(goes_on), _cost_scale()[costs])
+    mate_offset = Cursor(rest).number(1 << 60) if (rest := cursor.up_to(10)) else None
+    return Extents(first, offset, np.array(sizes, np.int64), bool(goes_on), _cost_scale()[costs], mate_offset)
 
 
 def _cost_scale() -> Array:

@@ -30,7 +30,7 @@ class Past:
     def __init__(self, header: Header, reference: Reference | None) -> None:
         self.header = header
         self.size = 0  # of the archive up to its END, once that is read
-        self.member_count = 0
+        self.member_count = self.chunk_count = 0  # the latter are of reads
         self._end = MARGIN + (header.reference.bases if header.reference else 0)  # of the text walked so far
         self.text = TextStore(
             header.recipe, self._end, lambda: starting_text(matching_reference(header.reference, reference))

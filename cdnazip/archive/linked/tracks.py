@@ -9,6 +9,7 @@ from cdnazip.archive.streams.splitting import Splitter
 from cdnazip.kernels.tapes import blank_tape
 
 HEAD_BYTES = 1 << 14
+FEWEST_READ_BYTES = 1 << 19  # less FASTQ than this is not worth starting more engines for
 
 _BEFORE_LETTERS = re.compile(rb"(?:\xef\xbb\xbf)?(?:[>;\r\n][^\n]*\n|\n)*")
 _TEXT_LINES = re.compile(rb"\n[>;][^\n]*")

@@ -1,7 +1,8 @@
 """Content to a version 2 archive."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING, Any
 
 from cdnazip.archive.blocks import Coding, encode_block, prepare
 from cdnazip.archive.container import FRAMES_VERSION, Header, Sink, block_bytes
@@ -24,6 +25,7 @@ from cdnazip.sequence.packed import MARGIN, PackedText
 
 if TYPE_CHECKING:
     from cdnazip.archive.linked.past import Past
+    from cdnazip.archive.reads.writer import ReadsWriter
 
 _MOST_HELD_BYTES = 1 << 27  # of blocks that wait for their text to be written first
 _ENOUGH_OTHER_BYTES = 1 << 26
@@ -32,6 +34,8 @@ _TEXT_WEIGHT = 0.9  # of a new base's progress, so much is told when the text is
 
 class LinkedWriter:
     """For each member call `begin`, `add` any number of times and `end`; then call `finish`.
+
+    Two mates on the track of reads take one `begin` and `add_mates` instead.
 
     A collection's members are first named by `list_members`, in the order of their tracks. `progress` is
     told of bytes of content. The bytes written do not depend on `threads`.
@@ -60,6 +64,8 @@ class LinkedWriter:
         self._listed = self._members = past.member_count if past else 0
         self._track, self._splitter = Track.OTHER, Splitter()
         self._gatherer: Gatherer | None = None
+        self._reads: ReadsWriter | None = None
+        self._chunks = past.chunk_count if past else 0
         self._assemblies: AssemblyEncoder | None = None
         self._text, self._text_written = PackedText(), MARGIN
         self._held: list[WalkedBlock] = []
@@ -77,7 +83,7 @@ class LinkedWriter:
             self._listed += len(some)
 
     def begin(self, track: Track) -> None:
-        if self._gatherer and track == self._track:
+        if (self._gatherer or self._reads) and track == self._track:
             return
         self._end_track()
         self._track, self._splitter = track, Splitter()
@@ -85,6 +91,8 @@ class LinkedWriter:
             self._gatherer = Gatherer(
                 self._members, MOST_BYTES, ENOUGH_BYTES, self._store_walks, growing=True
             )
+        elif track == Track.READS and self._level != "exact":
+            self._reads = self._start_reads()
         else:
             most = min(self._block_bytes, MAX_BASES - primer_bases(self._header))
             enough = min(most, _ENOUGH_OTHER_BYTES) if track == Track.OTHER else most
@@ -92,26 +100,61 @@ class LinkedWriter:
 
     def add(self, stream: object) -> None:
         """Take all of a binary file."""
-        assert self._gatherer
-        self._gatherer.add(stream)
+        with self._gathering() as gatherer:
+            gatherer.add(stream)
+
+    def add_mates(self, first: object, second: object) -> None:
+        """Take two whole members, whose reads are mates."""
+        if self._reads:
+            with self._reads.working() as gatherer:
+                gatherer.add_mates(first, second)
+            self._members += 2
+        for stream in () if self._reads else (first, second):
+            self.add(stream)
+            self.end()
 
     def end(self) -> None:
-        assert self._gatherer
-        self._gatherer.end_member()
+        with self._gathering() as gatherer:
+            gatherer.end_member()
         self._members += 1
 
     def finish(self) -> None:
         self._end_track()
         self._frames.write(Kind.END)
 
+    def _gathering(self) -> AbstractContextManager[Any]:
+        return self._reads.working() if self._reads else nullcontext(self._gatherer)
+
+    def _start_reads(self) -> "ReadsWriter":
+        from cdnazip.archive.reads.writer import ReadsWriter
+
+        return ReadsWriter(
+            self._header,
+            self._reference,
+            self._threads,
+            self._progress,
+            self._write_block,
+            self._store_plain,
+            first_member=self._members,
+            first_chunk=self._chunks,
+            seekable=self._seekable,
+        )
+
     def _end_track(self) -> None:
+        if reads := self._reads:
+            reads.finish()
+            self._reads, self._chunks = None, reads.chunks
+            self.content_size, self.bases = self.content_size + reads.content_size, self.bases + reads.bases
+            self.base_bytes += reads.base_bytes
         if self._gatherer:
             self._gatherer.finish()
         self._gatherer = None
         self._write_walks()
 
-    def _write_block(self, kind: Kind, body: list[bytes], extents: Extents) -> None:
-        self._frames.write(kind, [*body, extents_bytes(extents)] if self._header.is_collection else body)
+    def _write_block(self, kind: Kind, body: list[bytes], extents: Extents | None) -> None:
+        if extents and self._header.is_collection:
+            body = [*body, extents_bytes(extents)]
+        self._frames.write(kind, body)
 
     def _store_plain(self, content: Array, extents: Extents) -> None:
         unpacked = prepare(content, self._splitter.split(content))

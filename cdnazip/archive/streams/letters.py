@@ -12,7 +12,7 @@ from cdnazip.kernels.tapes import SLACK, STRIDE, put_byte, put_number, take_numb
 _LOWER, _URACIL = 1, 2  # the bits of a spelling
 _A, _C, _G, _T, _U = b"ACGTU"
 _CASE_BIT = 32
-_LONGEST_COVER = 4
+SHORT_COVER = 4
 _NEVER = 1 << 62
 
 
@@ -32,10 +32,10 @@ def _alphabet(spelling: int) -> tuple[int, int, int, int]:
 
 
 @kernel
-def split_letters(tape: Array, count: int, cover: bool, marks: Marks) -> tuple[int, int, int, int, int]:
+def split_letters(tape: Array, count: int, cover: int, marks: Marks) -> tuple[int, int, int, int, int]:
     """Turn the `count` letters at `tape[STRIDE:]` into bases at its start.
 
-    Returns the number of bases and the bytes used of each of `marks`. With `cover`, a short run of
+    Returns the number of bases and the bytes used of each of `marks`. A run of up to `cover`
     other letters leaves A in the bases: in a read, N is a miscall, and dropping it would shift every match.
     """
     at, stop = STRIDE, STRIDE + count
@@ -66,7 +66,7 @@ def split_letters(tape: Array, count: int, cover: bool, marks: Marks) -> tuple[i
         length = 1
         while element(tape, at + length) == letter:
             length += 1
-        covered = length if cover and length <= _LONGEST_COVER else 0
+        covered = length if length <= cover else 0
         places = put_number(marks.run_places, places, bases - last_run)
         lengths = put_number(marks.run_lengths, lengths, length * 2 + (covered > 0))
         runs = put_byte(marks.run_letters, runs, letter)

@@ -7,7 +7,7 @@ import numpy as np
 from cdnazip.archive.container import STREAM_ALLOWANCE, Stream, damaged, number_bytes
 from cdnazip.archive.streams import lines
 from cdnazip.archive.streams.layout import LETTERS, join_lines, split_lines
-from cdnazip.archive.streams.letters import Marks, join_letters, split_letters
+from cdnazip.archive.streams.letters import SHORT_COVER, Marks, join_letters, split_letters
 from cdnazip.kernels.jit import kernel
 from cdnazip.kernels.simd import Array
 from cdnazip.kernels.tapes import SLACK, STRIDE, blank_tape
@@ -106,7 +106,7 @@ def _split(
         scanner, content, size, letters[STRIDE:], layout, text, spans, tally
     )
     used[4], used[5], used[6], used[7], used[8] = split_letters(
-        letters, used[0], scanner[lines.SEEN_READS] != 0, marks
+        letters, used[0], SHORT_COVER * scanner[lines.SEEN_READS], marks
     )
 
 

@@ -9,7 +9,7 @@ Others import only this module. A *part* is a run of whole reads, and of whole p
 Both calls release the GIL while they compute. A part should hold about `PART_SIZES[strength]` qualities.
 """
 
-from cdnazip.engines.mixed_qualities.features import Reads
+from cdnazip.engines.mixed_qualities.features import Reads, odd_letters
 from cdnazip.engines.mixed_qualities.payload import LARGEST_PART, PART_SIZES, decode_part, encode_part
 
-__all__ = ["LARGEST_PART", "PART_SIZES", "Reads", "decode_part", "encode_part"]
+__all__ = ["LARGEST_PART", "PART_SIZES", "Reads", "decode_part", "encode_part", "odd_letters"]

@@ -44,7 +44,7 @@ _BASE_MEMORY = 127 / 128
 # A mark is a letter's base in bits 0 and 1, then these.
 _IS_ODD, _DIFFERS = 4, 8
 _MARKS = np.full(256, _IS_ODD, np.uint8)
-_MARKS[list(b"ACGTacgt")] = [0, 1, 2, 3] * 2
+_MARKS[list(b"ACGTUacgtu")] = [0, 1, 2, 3, 3] * 2
 
 
 class Reads(NamedTuple):
@@ -68,6 +68,11 @@ class Stripes(NamedTuple):
 
 def count_steps(qualities: int) -> int:
     return -(-qualities // LANES)
+
+
+def odd_letters(letters: Array) -> Array:
+    """1 for each that is no base."""
+    return translated(letters, _MARKS // _IS_ODD)
 
 
 def mark_letters(reads: Reads) -> Array:

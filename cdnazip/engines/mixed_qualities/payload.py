@@ -22,6 +22,7 @@ from cdnazip.errors import ArchiveError
 from cdnazip.kernels.jit import kernel
 from cdnazip.kernels.lanes import LANES
 from cdnazip.kernels.simd import Array, element, u64
+from cdnazip.kernels.tapes import SLACK
 from cdnazip.progress import Progress
 
 # Each part learns from nothing, and a larger network takes longer to. Powers of two would make the sixteen
@@ -76,7 +77,7 @@ def decode_part(payload: bytes | memoryview, reads: Reads, progress: Progress = 
     for first in range(0, steps, _STEPS_PER_CALL):
         advance(first, min(first + _STEPS_PER_CALL, steps))
         progress(min(_STEPS_PER_CALL * LANES, count - first * LANES))
-    return translated(stripes.symbols[:count], alphabet)
+    return translated(stripes.symbols[:count], alphabet, SLACK)[:count]
 
 
 def _check(reads: Reads) -> None:

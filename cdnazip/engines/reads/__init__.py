@@ -3,7 +3,27 @@
 docs/read-walks.md is the format. `search/` is no part of it. Others import only this module.
 """
 
-from cdnazip.engines.reads.engine import DecodedChunk, EncodedChunk, ReadDecoder, ReadEncoder
+from cdnazip.engines.reads.engine import (
+    AHEAD_BASES,
+    AHEAD_READS,
+    DecodedChunk,
+    EncodedChunk,
+    ReadDecoder,
+    ReadEncoder,
+)
+from cdnazip.engines.reads.numbers import decode_numbers, encode_numbers
 from cdnazip.engines.reads.past import TEXT_CAP
+from cdnazip.engines.reads.search.contigs import LONGEST_READ
 
-__all__ = ["TEXT_CAP", "DecodedChunk", "EncodedChunk", "ReadDecoder", "ReadEncoder"]
+__all__ = [
+    "AHEAD_BASES",
+    "AHEAD_READS",
+    "LONGEST_READ",
+    "TEXT_CAP",
+    "DecodedChunk",
+    "EncodedChunk",
+    "ReadDecoder",
+    "ReadEncoder",
+    "decode_numbers",
+    "encode_numbers",
+]

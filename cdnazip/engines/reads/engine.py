@@ -29,7 +29,7 @@ from cdnazip.sequence.packed import WORD, PackedText
 
 MOST_BASES = (1 << 30) - 1  # in a chunk, and reads too
 _HEADER = struct.Struct("<I")  # how many of the new bases are contigs
-_AHEAD_BASES, _AHEAD_READS = 1 << 31, 1 << 24
+AHEAD_BASES, AHEAD_READS = 1 << 31, 1 << 24
 _STEP_DECISIONS = 128  # more than a start or an event can take, besides its literal bases
 # Text alone is priced if a trial spells out this share of bases. It must win clearly, as depth helps walks.
 _TRIAL_BASES, _DIVERGED, _CLEAR_LEAD = 1 << 22, 0.015, 0.95
@@ -64,23 +64,27 @@ class ReadEncoder:
         self._past, self._level = Past(reference, cap), level
         self._planner = Planner(self._past.text, EFFORTS[level])
         self._price, self._walking = None if len(self._past.text) else price, True
-        self._ahead, self._ahead_paired = PackedText(), False
-        self._ahead_lengths: list[Array] = []
+        self._ahead: Reads | None = None
 
-    def preview(self, bases: Bases, lengths: Array, *, paired: bool = False) -> bool:
-        """Show the chunks that are to come, in order, so that the next one's contigs serve them all.
+    @property
+    def text(self) -> PackedText:
+        return self._past.text
+
+    def forget(self) -> None:
+        """Go on as for a new decoder. Only for a `cap` of 0, under which the text never changes."""
+        self._past = Past(self._past.text, 0)
+
+    def preview(self, bases: PackedText, lengths: Array, *, paired: bool = False) -> None:
+        """Show the reads of the chunks that are to come, so that the next one's contigs serve them all.
 
         Optional, and the decoder knows nothing of it. It matters where one chunk covers the genome less than
-        ten times. False, and the chunk is ignored, once about 1.5 GB is in use.
+        ten times. Up to AHEAD_BASES and AHEAD_READS, it takes about 1.5 GB.
         """
-        bases, _ = _checked(bases, lengths)
-        reads = sum(map(len, self._ahead_lengths)) + len(lengths)
-        if self._past.full or len(self._ahead) + len(bases) > _AHEAD_BASES or reads > _AHEAD_READS:
-            return False
-        self._ahead.append(bases)
-        self._ahead_lengths.append(lengths.astype(np.int32))
-        self._ahead_paired = paired
-        return True
+        bounds = np.zeros(len(lengths) + 1, np.int64)
+        np.cumsum(lengths, out=bounds[1:])
+        if bounds[-1] != len(bases) or lengths.min(initial=0) < 0:
+            raise InputError("reads need lengths that add up")
+        self._ahead = Reads(bases, bounds, paired, _NOTHING, _NOTHING)
 
     def encode(
         self,
@@ -116,10 +120,11 @@ class ReadEncoder:
         past, start, bounds, may_grow = self._past, self._past.text.end, reads.bounds, not self._past.full
         batches = all_loose(len(bounds) - 1)
         if self._walking:
-            self._assemble_ahead()
+            if self._ahead and may_grow:
+                self._planner.assemble_ahead(self._ahead)
             reads.packed.append(bases)
             batches = self._planner.plan(reads, may_grow=may_grow)
-        self._ahead, self._ahead_lengths = PackedText(), []
+        self._ahead = None
         model = past.begin_chunk(len(bounds) - 1, start)
         chunk = Chunk(
             bounds, int(reads.paired), bases, np.zeros(len(bases), np.uint8), blank_tape(len(bases))
@@ -137,15 +142,14 @@ class ReadEncoder:
             _HEADER.pack(len(contigs)) + encoder.finish(), np.concatenate([contigs, loose]), chunk.differs
         )
 
-    def _assemble_ahead(self) -> None:
-        if self._ahead_lengths:
-            bounds = np.concatenate([[0], *self._ahead_lengths]).cumsum(dtype=np.int64)
-            self._planner.assemble_ahead(Reads(self._ahead, bounds, self._ahead_paired, _NOTHING, _NOTHING))
-
 
 class ReadDecoder:
     def __init__(self, reference: PackedText | None = None, *, cap: int = TEXT_CAP) -> None:
         self._past = Past(reference, cap)
+
+    @property
+    def text(self) -> PackedText:
+        return self._past.text
 
     def decode(
         self, payload: bytes | memoryview, text: Bases, lengths: Array, *, paired: bool = False

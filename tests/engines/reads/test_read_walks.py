@@ -53,8 +53,9 @@ def round_trip(chunks, paired=True, *, level="default", reference=None, preview=
     """What each chunk was encoded to."""
     encoder = ReadEncoder(level, None if reference is None else packed(reference), **options)
     decoder = ReadDecoder(None if reference is None else packed(reference), **options)
-    for reads in chunks if preview else []:
-        assert encoder.preview(*joined(reads), paired=paired)
+    if preview:
+        bases, lengths = joined([read for reads in chunks for read in reads])
+        encoder.preview(packed(bases), lengths, paired=paired)
     results = []
     for bases, lengths in map(joined, chunks):
         results.append(coded := encoder.encode(bases, lengths, paired=paired))
