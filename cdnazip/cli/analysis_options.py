@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 import typer
 
 SEQUENCE_HELP = (
-    "FASTA, FASTQ, GenBank, EMBL or bare sequence, packed or not, or a folder of those; - is standard input."
+    "FASTA, FASTQ, GenBank, EMBL or bare sequence, compressed or not, or a folder or collection of those. "
+    "Give - to read standard input."
 )
 Sequences = Annotated[
     list[Path],
@@ -30,5 +31,5 @@ Plot = Annotated[
 Seed = Annotated[int, typer.Option("--seed", metavar="N", help="Seed of the random choices.")]
 References = Annotated[
     list[Path] | None,
-    typer.Option("--reference", metavar="FILE", help="What the input archives were compressed against."),
+    typer.Option("--reference", metavar="FILE", help="The reference that the input archives need."),
 ]

@@ -69,7 +69,7 @@ def _entry(name: str) -> manifest.Entry:
     if entry := manifest.find(name):
         return entry
     raise InputError(
-        f"the paper has no {name}: choose from {', '.join(e.locus for e in manifest.sequences())}"
+        f"the benchmark has no {name}: choose from {', '.join(e.locus for e in manifest.sequences())}"
     )
 
 

@@ -137,7 +137,7 @@ class Profiler:
             SEARCH_SETTINGS | TRAINING_SETTINGS if method == "cv" else online.used_settings
         )
         if method == "rest" and not online.takes_blocks:
-            raise InputError("the method rest is for levels fast, default and best; the paper's model has cv")
+            raise InputError("the method rest is for levels fast, default and best; at exact, use cv")
         self._is_seeded = method != "cv" and online.takes_blocks
         self._source, self._reference = source if is_path(source) else [[source]], load_reference(reference)
         self._reading: dict[str, Any] = {"regions": regions, "annotation": read_annotation(annotation)}

@@ -42,7 +42,9 @@ _COLUMNS = [
 command = typer.Typer(
     no_args_is_help=True,
     rich_markup_mode=None,
-    help="""Fetch the CDNA paper's sequences, or redo its Table 2 on any folder.
+    help="""Fetch a benchmark of 34 sequences, or measure any folder like it.
+
+    The benchmark and its published figures are those of Loewenstern and Yianilos, who devised the CDNA model.
 
     \b
     Example:
@@ -74,7 +76,7 @@ def fetch(
     format: Format = "table",
     quiet: Quiet = False,
 ) -> None:
-    """Download the paper's sequences from NCBI, and say where their lengths have changed.
+    """Download the benchmark's sequences from NCBI, and say where their lengths have changed.
 
     Files that are already there are kept, so running it again fetches only what is missing.
 
@@ -118,7 +120,7 @@ def run(
 ) -> None:
     """Measure every sequence file in a folder, beside the published figures.
 
-    A file is matched to the paper by its name or its record's: a locus or an accession. Means are
+    A file is matched to the benchmark by its name or its record's: a locus or an accession. Means are
     weighted by length. The column compress is the size of an archive at --level.
 
     \b

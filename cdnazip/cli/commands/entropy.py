@@ -73,13 +73,13 @@ def command(
     \b
     Methods:
       compress   the size of a real archive of the bases, at --level
-      online     the same model's code length, without the container
-      cv         the paper's model: each eighth predicted from the rest
-      segments   the paper's model: each twentieth predicted from those before
+      online     the same model's cost, without the archive's 30 bytes of overhead
+      cv         each eighth predicted from the rest, by a slow, full search
+      segments   each twentieth predicted from those before, by that search
       ngram      each base from the K-1 before it, by counts from other eighths
       two-stage  for coding sequence: the amino acid, and then its codon
 
-    With no --method it is compress, but online for --per-record and wherever the container would be over
+    With no --method it is compress, but online for --per-record and wherever that overhead would be over
     1% of the figure.
 
     \b

@@ -34,7 +34,7 @@ def command(
             "--method",
             "-m",
             help="online predicts a base from those before it, and rest from all the others. "
-            "cv is rest by the paper's model, for up to 1 Mb.",
+            "cv is like rest, with a slow, full search, for up to 1 Mb.",
         ),
     ] = "online",
     window: Annotated[int, typer.Option("--window", "-w", min=1, metavar="N", help="Bases in a mean.")] = 100,
