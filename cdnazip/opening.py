@@ -1,11 +1,11 @@
-"""The one opener of input that may be packed by gzip, bgzip, bzip2, xz or zstd.
+"""The one opener of input that may be compressed by gzip, bgzip, bzip2, xz or zstd.
 
     with open_chunks(file) as (name, chunks):  # a path, "-" for standard input, or an open file
-        for chunk in chunks: ...               # bytes, unpacked
+        for chunk in chunks: ...               # bytes, decompressed
 
-The first bytes tell the format, so pipes and any name will do. Every stream of the file is unpacked, and
+The first bytes tell the format, so pipes and any name will do. Every stream of the file is read, and
 damage raises an `InputError` that names the file. The first chunk is long enough to tell a format by.
-`archive.sources.open_decoded` is the same, and decodes a .cdz too.
+`archive.decoding.open_decoded` is the same, and decodes a .cdz too.
 """
 
 import contextlib
@@ -23,16 +23,21 @@ from cdnazip.outputs import StrPath
 from cdnazip.transfer import read_some
 
 CHUNK_BYTES = 1 << 18
+GZIP_SUFFIXES = (".gz", ".bgz", ".bgzf")
+COMPRESSED_SUFFIXES = (*GZIP_SUFFIXES, ".bz2", ".xz", ".zst")
 
-_PACKED_SUFFIXES = (".gz", ".bgz", ".bgzf", ".bz2", ".xz", ".zst")
 _FEED_BYTES = 1 << 17  # a decompressor copies what follows its stream, and BGZF has one every 64 kB
 _HEAD_BYTES = 4096  # holds a stream's header
 _BGZF_BLOCK = re.compile(rb"\x1f\x8b\x08\x04.{8}BC\x02\x00", re.DOTALL)
 
 
 def is_compressed(path: StrPath) -> bool:
-    """Whether the name promises packed content."""
-    return os.fspath(path).endswith(_PACKED_SUFFIXES) and PurePath(path).suffix in _PACKED_SUFFIXES
+    """Whether the name promises compressed content."""
+    return os.fspath(path).endswith(COMPRESSED_SUFFIXES) and PurePath(path).suffix in COMPRESSED_SUFFIXES
+
+
+def is_in_format_of(suffix: str, head: bytes) -> bool:
+    return any(suffix in each.suffixes and re.match(each.magic, head) for each in _FORMATS)
 
 
 @contextlib.contextmanager
@@ -40,21 +45,18 @@ def open_chunks(file: StrPath | IO[Any], unnamed: str = "input") -> Iterator[tup
     """The file's name and its content. An open file, binary or text, stays open."""
     if not isinstance(file, str | os.PathLike):
         name = str(getattr(file, "name", "") or unnamed)
-        yield name, _unpacked(file, name, promised=False)
+        yield name, _decompressed(file, name, promised=False)
     elif (name := os.fspath(file)) == "-":
-        yield "stdin", _unpacked(sys.stdin.buffer, "stdin", promised=False)
+        yield "stdin", _decompressed(sys.stdin.buffer, "stdin", promised=False)
     else:
         with Path(name).open("rb") as stream:
-            yield name, _unpacked(stream, name, promised=is_compressed(name))
+            yield name, _decompressed(stream, name, promised=is_compressed(name))
 
 
 def decompressed_head(path: str, size: int) -> bytes:
-    """The first `size` bytes of a packed file's content, for little more than the work of those."""
+    """The first `size` bytes of a compressed file's content, for little more than the work of those."""
     with io.FileIO(path) as file:
-        return stream_of(_unpacked(file, path, promised=True, chunk_bytes=size)).read(size)
-
-
-unpacked_head = decompressed_head
+        return stream_of(_decompressed(file, path, promised=True, chunk_bytes=size)).read(size)
 
 
 def stream_of(chunks: Iterable[bytes | memoryview], name: str = "") -> IO[bytes]:
@@ -107,26 +109,30 @@ def _zstd() -> Any:
     return zstd.ZstdDecompressor(options={window: window.bounds()[1]})  # for `zstd --long`
 
 
-class _Packing(NamedTuple):
+class _Format(NamedTuple):
+    suffixes: tuple[str, ...]
     magic: bytes  # a pattern
     decompressor: Callable[[], Any]  # of one stream
     padding: int  # zero bytes may follow a stream, in multiples of this; 0 if none may
 
 
-_PACKINGS = (
-    _Packing(rb"\x1f\x8b", _gzip, 1),
-    _Packing(rb"BZh[1-9]", _bzip2, 0),
-    _Packing(rb"\xfd7zXZ\x00", _xz, 4),
-    _Packing(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", _zstd, 0),  # a frame, or a skippable one
+_FORMATS = (
+    _Format(GZIP_SUFFIXES, rb"\x1f\x8b", _gzip, 1),
+    _Format((".bz2",), rb"BZh[1-9]", _bzip2, 0),
+    _Format((".xz",), rb"\xfd7zXZ\x00", _xz, 4),
+    # A frame, or a skippable one.
+    _Format((".zst",), rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", _zstd, 0),
 )
 
 
-def _unpacked(file: IO[Any], name: str, promised: bool, chunk_bytes: int = CHUNK_BYTES) -> Iterator[bytes]:
+def _decompressed(
+    file: IO[Any], name: str, promised: bool, chunk_bytes: int = CHUNK_BYTES
+) -> Iterator[bytes]:
     try:
         chunks = _read(file, chunk_bytes)
         head = _topped_up(b"", chunks)
-        if packing := next((each for each in _PACKINGS if re.match(each.magic, head)), None):
-            chunks = _each_stream(packing, stream_of(chain([head], chunks)), chunk_bytes)
+        if format := next((each for each in _FORMATS if re.match(each.magic, head)), None):
+            chunks = _each_stream(format, stream_of(chain([head], chunks)), chunk_bytes)
             head = _topped_up(b"", chunks)
         elif promised:
             raise ValueError("it is not gzip, bzip2, xz or zstd data" if head else "it is empty")
@@ -137,7 +143,7 @@ def _unpacked(file: IO[Any], name: str, promised: bool, chunk_bytes: int = CHUNK
         # Each decompressor has an error class of its own, and they share no base but this.
         if isinstance(error, CdnazipError | MemoryError | ImportError) or getattr(error, "errno", None):
             raise
-        raise InputError(f"{name}: cannot be unpacked, being damaged or cut short: {error}") from error
+        raise InputError(f"{name}: cannot be decompressed, being damaged or cut short: {error}") from error
 
 
 def _read(file: IO[Any], chunk_bytes: int) -> Iterator[bytes]:
@@ -151,12 +157,12 @@ def _topped_up(data: bytes, chunks: Iterator[bytes]) -> bytes:
     return data
 
 
-def _each_stream(packing: _Packing, packed: IO[bytes], chunk_bytes: int) -> Iterator[bytes]:
+def _each_stream(format: _Format, stored: IO[bytes], chunk_bytes: int) -> Iterator[bytes]:
     """The libraries' own files take a damaged later stream, or padding, for the end."""
-    feed = iter(lambda: packed.read(min(_FEED_BYTES, chunk_bytes)), b"")
+    feed = iter(lambda: stored.read(min(_FEED_BYTES, chunk_bytes)), b"")
     data, gathered, awaits_marker = b"", bytearray(), False
     while data := _topped_up(data, feed):
-        decompressor, is_bgzf, size = packing.decompressor(), bool(_BGZF_BLOCK.match(data)), 0
+        decompressor, is_bgzf, size = format.decompressor(), bool(_BGZF_BLOCK.match(data)), 0
         while not decompressor.eof:
             if decompressor.needs_input and not (data := data or next(feed, b"")):
                 raise EOFError("it ends in the middle of a stream")
@@ -167,7 +173,7 @@ def _each_stream(packing: _Packing, packed: IO[bytes], chunk_bytes: int) -> Iter
                 yield bytes(gathered)
                 gathered.clear()
         awaits_marker = is_bgzf and size > 0  # BGZF ends with an empty block
-        data = _past_padding(decompressor.unused_data, feed, packing.padding)
+        data = _past_padding(decompressor.unused_data, feed, format.padding)
     if awaits_marker:
         raise EOFError("its BGZF end-of-file marker is missing")
     if gathered:

@@ -61,7 +61,7 @@ def test_a_damaged_or_cut_later_stream_is_refused(suffix):
     whole = PACKERS[suffix](TEXT[:300])
     flipped = [whole[:at] + bytes([whole[at] ^ 64]) + whole[at + 1 :] for at in range(3)]
     for second in flipped + [whole[:size] for size in range(1, len(whole))]:
-        with pytest.raises(InputError, match="cannot be unpacked"):
+        with pytest.raises(InputError, match="cannot be decompressed"):
             content(whole + second)
 
 

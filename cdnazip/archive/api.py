@@ -1,6 +1,6 @@
 """The public functions of the compressor. Each is safe to call from several threads.
 
-A `reference` is a path (plain, packed or .cdz), a binary file, or a file's content as bytes, or a list
+A `reference` is a path (plain, gzipped or .cdz), a binary file, or a file's content as bytes, or a list
 of these, which counts as their bases end to end. `threads` is at most the cores available, which is the
 default, and never changes a result. An archive whose content is over `max_size` bytes is refused.
 """
@@ -13,6 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cdnazip.archive.contents import Contents
+from cdnazip.archive.decoding import decoded_files
 from cdnazip.archive.reader import ArchiveReader
 from cdnazip.archive.reference import Reference, join_references, read_reference
 from cdnazip.archive.sizes import choose_block_size
@@ -20,19 +22,21 @@ from cdnazip.archive.sources import (
     File,
     archive_name,
     content_name,
+    gzipped_name,
     handle_of,
+    open_archive,
     open_as_is,
     open_content,
-    open_decoded,
+    open_seekable,
     path_of,
 )
 from cdnazip.archive.summary import ArchiveInfo, Excerpt, bits_per_base, references_of, summarise
 from cdnazip.archive.writer import ArchiveWriter
 from cdnazip.errors import ArchiveError, CdnazipError, InputError
+from cdnazip.gzipping import restoring_to
 from cdnazip.levels import Level
-from cdnazip.opening import stream_of
 from cdnazip.outputs import atomic_output, file_identity, is_stream
-from cdnazip.progress import Progress
+from cdnazip.progress import Progress, ignore
 from cdnazip.transfer import WholeFile
 
 Data = bytes | bytearray | memoryview
@@ -97,7 +101,7 @@ def compress_file(
     verify: bool = False,
     progress: Progress | None = None,
 ) -> Report:
-    """Compress `source`, by default to its name plus .cdz. A path such as x.gz or x.xz is unpacked first.
+    """Compress `source`, by default to its name plus .cdz. Of x.gz or x.xz, the content is stored.
 
     With `verify`, the archive is decoded, compared with the source and synced before it gets its name.
     `progress` is told how many more bytes of content are done, from any thread, and again in verifying.
@@ -125,6 +129,7 @@ def decompress_file(
     source: File,
     output: File | None = None,
     *,
+    gzip: bool | None = None,
     threads: int | None = None,
     reference: ReferenceLike = None,
     force: bool = False,
@@ -134,48 +139,84 @@ def decompress_file(
 ) -> Report:
     """Decompress `source`, by default to its name less .cdz.
 
-    With `sync`, the output is on the disk when this returns. `progress` is told how many more bytes of
-    the archive are done, from any thread.
+    With `gzip`, which is the default if `output` ends in .gz, the output is BGZF, unless the content is gzip
+    already. With `sync`, the output is on the disk when this returns. `progress` is told how many more bytes
+    of the archive are done, from any thread.
     """
-    output, loaded = _output_for(source, output, content_name), load_reference(reference)
-    with open_as_is(source) as archive, _open_output(output, source, loaded, force, sync) as sink:
+    named = None if gzip is False else path_of(output)
+    suffix = ".gz" if gzip else named.suffix if named else ""
+    output = _output_for(source, output, gzipped_name if gzip else content_name)
+    loaded = load_reference(reference)
+    with open_as_is(source) as archive, _open_output(output, source, loaded, force, sync) as file:
         reader = ArchiveReader(archive, loaded, threads, progress, max_size)
-        for content in reader:
-            sink.write(content)
-            del content  # the next block needs its memory
-    read = reader.contents
+        with restoring_to(file, suffix, reader.threads) as sink:
+            for content in reader:
+                sink.write(content)
+                del content  # the next block needs its memory
+    return report_of(reader.contents, path_of(output))
+
+
+def report_of(read: Contents, output: Path | None) -> Report:
     names = tuple(key.name for key in references_of(read))
-    return Report(path_of(output), read.content_size, read.size, read.bases, read.streams["bases"], names)
+    return Report(output, read.content_size, read.size, read.bases, read.streams["bases"], names)
 
 
-def info(archive: File | bytes, *, records: bool = False, max_size: int | None = None) -> ArchiveInfo:
-    """Sizes, and with `records` names and lengths. The stored bytes are checked, but no bases are decoded."""
-    with open_as_is(archive) as stream:
+def info(
+    archive: File | bytes,
+    *,
+    records: bool = False,
+    reference: ReferenceLike = None,
+    max_size: int | None = None,
+) -> ArchiveInfo:
+    """Sizes, a collection's members, and with `records` names and lengths. The stored bytes are checked.
+
+    Bases are decoded, and may need the `reference`, only where the records' names cannot be had otherwise.
+    """
+    with (open_seekable if records else open_as_is)(archive) as stream:
         if not records:
             return summarise(stream, max_size)
-        from cdnazip.archive.records import list_records
-
-        stream = stream if stream.seekable() else io.BytesIO(stream.read())
         start, summary = stream.tell(), summarise(stream, max_size)
         stream.seek(start)
-        return summary._replace(records=list(list_records(stream)))
+        if summary.members is None:
+            from cdnazip.archive.records import list_records
+
+            return summary._replace(records=list_records(ArchiveReader(stream, load_reference(reference))))
+        from cdnazip.archive.collection.reading import Collection
+        from cdnazip.archive.collection.records import list_member_records
+
+        with Collection(stream, reference=reference) as collection:
+            return summary._replace(records=list_member_records(collection))
 
 
 def extract(
     archive: File | bytes,
     regions: str | Iterable[str],
     *,
+    reverse_complement: bool = False,
     threads: int | None = None,
     reference: ReferenceLike = None,
     max_size: int | None = None,
     progress: Progress | None = None,
 ) -> list[Excerpt]:
-    """Regions written NAME or NAME:START-END, counted from 1 with both ends included."""
-    from cdnazip.archive.regions import extract_regions
+    """Regions written NAME or NAME:START-END, counted from 1 with both ends included.
 
-    with open_as_is(archive) as stream:
-        reader = ArchiveReader(stream, load_reference(reference), threads, progress, max_size)
-        return extract_regions(reader, [regions] if isinstance(regions, str) else list(regions))
+    In a collection NAME is NAME@MEMBER, unless only one member has such a record.
+    """
+    from cdnazip.archive.regions import extract_regions, reverse_complement_of
+
+    wanted, loaded = [regions] if isinstance(regions, str) else list(regions), load_reference(reference)
+    with open_archive(archive) as (stream, is_collection):
+        if is_collection:
+            from cdnazip.archive.collection.reading import Collection
+            from cdnazip.archive.collection.records import extract_member_regions
+
+            with Collection(stream, reference=loaded, threads=threads, max_size=max_size) as collection:
+                excerpts = extract_member_regions(collection, wanted, progress or ignore)
+        else:
+            excerpts = extract_regions(ArchiveReader(stream, loaded, threads, progress, max_size), wanted)
+    if reverse_complement:
+        return [Excerpt(region, reverse_complement_of(letters)) for region, letters in excerpts]
+    return excerpts
 
 
 def load_reference(reference: ReferenceLike) -> Reference | None:
@@ -191,8 +232,7 @@ def load_reference(reference: ReferenceLike) -> Reference | None:
     if path and str(path) == "-":  # here that is a file's name
         file = path.absolute()
     try:
-        with open_decoded(file, "the one given") as (_, chunks):
-            return read_reference([stream_of(chunks)], path)
+        return read_reference(decoded_files(file, "the one given"), path)
     except ArchiveError as error:
         raise ArchiveError(f"the reference cannot be read: {error}") from error
 

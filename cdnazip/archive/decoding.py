@@ -14,7 +14,7 @@ from cdnazip.outputs import StrPath
 if TYPE_CHECKING:
     from cdnazip.archive.reference import Reference
 
-_LONGEST_HEADER = 512
+LONGEST_HEADER = 512
 
 
 @contextlib.contextmanager
@@ -24,7 +24,7 @@ def open_decoded(
     """As `opening.open_chunks`, and an archive of one file is decoded. An `ArchiveError` names the file."""
     with open_chunks(file, unnamed) as (name, chunks):
         head, chunks = _peek(chunks)
-        if _starts_collection(head):
+        if starts_collection(head):
             raise InputError(f"{name} is a collection, which can be read here only as a regular file")
         yield name, _decoded(chunks, name, reference) if head.startswith(MAGIC) else chunks
 
@@ -33,7 +33,7 @@ def decoded_files(file: StrPath | IO[Any], unnamed: str) -> Iterator[IO[bytes]]:
     """A collection's members in turn, or the content of any other file."""
     with open_chunks(file, unnamed) as (name, chunks):
         head, chunks = _peek(chunks)
-        if not _starts_collection(head):
+        if not starts_collection(head):
             yield stream_of(_decoded(chunks, name, None) if head.startswith(MAGIC) else chunks)
             return
         from cdnazip.archive.collection.reading import Collection
@@ -48,7 +48,7 @@ def is_collection(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return _starts_collection(file.read(_LONGEST_HEADER))
+        return starts_collection(file.read(LONGEST_HEADER))
 
 
 @contextlib.contextmanager
@@ -61,9 +61,9 @@ def naming_damage(name: str) -> Iterator[None]:
         raise ArchiveError(f"{name}: {error}") from error
 
 
-def _starts_collection(head: bytes) -> bool:
+def starts_collection(head: bytes) -> bool:
     try:
-        header = read_header(Cursor(head[:_LONGEST_HEADER])) if head.startswith(MAGIC) else None
+        header = read_header(Cursor(head[:LONGEST_HEADER])) if head.startswith(MAGIC) else None
     except ArchiveError:  # which decoding it will report
         return False
     return header is not None and header.is_collection

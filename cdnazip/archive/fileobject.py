@@ -10,14 +10,15 @@ from importlib import import_module
 from typing import IO, Any
 
 from cdnazip.archive.api import ReferenceLike, load_reference
-from cdnazip.archive.reader import ContentStream
+from cdnazip.archive.decoding import is_collection
+from cdnazip.archive.reader import IS_A_COLLECTION, ContentStream
 from cdnazip.archive.sizes import choose_block_size
 from cdnazip.archive.sources import File, path_of
 from cdnazip.archive.writer import ArchiveWriter
 from cdnazip.errors import InputError
 from cdnazip.executors import thread_count
 from cdnazip.levels import Level
-from cdnazip.outputs import check_output
+from cdnazip.outputs import check_output, is_stream
 from cdnazip.transfer import WholeFile
 
 _BUFFER_BYTES = 1 << 16
@@ -57,6 +58,10 @@ def open(
     path, loaded = path_of(file), load_reference(reference)
     if path and mode[0] != "r" and loaded:
         check_output(path, inputs=loaded.paths)
+    if path and mode[0] in "ra" and not is_stream(path) and is_collection(path):
+        raise InputError(
+            IS_A_COLLECTION if mode[0] == "r" else "it is a collection: add to it with cdnazip.pack"
+        )
     with ExitStack() as stack:
         stream: Any = stack.enter_context(path.open(mode[0] + "b")) if path else WholeFile(file)
         binary: Any

@@ -20,6 +20,8 @@ class Piece(ABC):
     A piece that is not wanted by the time that a later one is decoded may be beyond decoding.
     """
 
+    is_walked = False  # whether every line that does not start with ">" or ";" is stored as letters
+
     def __init__(self, header: Header, block: Block) -> None:
         self.header, self.block = header, block
         self.size, self.bases = block.size, block.bases

@@ -18,13 +18,18 @@ from cdnazip.progress import Progress
 
 Outcome = tuple[Piece, memoryview | ArchiveError]  # its content, or why there is none
 
+IS_A_COLLECTION = (
+    "it is a collection of files: restore them with `cdnazip unpack`, or print them with `unpack -c` "
+    "(in Python, cdnazip.unpack and cdnazip.Collection)"
+)
+
 _MOST_SHARING = 4  # threads for pieces that share a past, which only one at a time can add to
 
 
 class ArchiveReader:
     """Yields content only once it has passed its checksum. `progress` is told of bytes of archive.
 
-    A collection is refused, unless its members are to be `joined` end to end.
+    A collection is refused, since its members would run together.
     """
 
     def __init__(
@@ -34,26 +39,25 @@ class ArchiveReader:
         threads: int | None = None,
         progress: Progress | None = None,
         max_size: int | None = None,
-        *,
-        joined: bool = True,
     ) -> None:
         self.contents = Contents(source, reference, max_size)
-        self.threads, self._joined = thread_count(threads), joined
+        self.threads = thread_count(threads)
         self.progress = progress or (lambda amount: None)
 
     def __iter__(self) -> Iterator[memoryview]:
-        for _, content in decode_pieces(self._pieces(), self.threads, self.progress):
+        for _, content in decode_pieces(self.pieces(), self.threads, self.progress):
             if isinstance(content, ArchiveError):
                 raise content
             yield content
             del content  # the next block needs its memory
 
-    def _pieces(self) -> Iterator[Piece]:
-        for piece in chain(self.contents, [None]):
-            if not self._joined and self.contents.headers[-1].is_collection:
-                raise InputError("it is a collection of files: restore them with `cdnazip unpack`")
-            if piece:
-                yield piece
+    def pieces(self) -> Iterator[Piece]:
+        for piece in self.contents:
+            if piece.header.is_collection:
+                break
+            yield piece
+        if any(header.is_collection for header in self.contents.headers):
+            raise InputError(IS_A_COLLECTION)
 
 
 def decode_pieces(pieces: Iterable[Piece], threads: int, progress: Progress) -> Iterator[Outcome]:

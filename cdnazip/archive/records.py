@@ -5,14 +5,12 @@ analyses' rules is added here: `#` comments, line numbers, and a header that `ca
 """
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from cdnazip.archive.container import Source
-from cdnazip.archive.pieces import Piece
 from cdnazip.archive.reader import ArchiveReader
 from cdnazip.archive.streams import lines
 from cdnazip.archive.streams.lines import CR, LF, SPACE, next_line
@@ -21,13 +19,14 @@ from cdnazip.errors import InputError
 from cdnazip.kernels.jit import kernel
 from cdnazip.kernels.simd import Array, element, i64, load, mask_bits, store, trailing_zeros, u8
 from cdnazip.kernels.tapes import SLACK, STRIDE, blank_tape, copy_bytes, put_byte
+from cdnazip.progress import Progress, ignore
 from cdnazip.sequence.alphabet import DNA
 from cdnazip.sequence.letters import BLANK, DIGIT, FOREIGN, NO_STRAY, byte_kinds, is_word, note_stray
 from cdnazip.sequence.names import entry_names
 
-# _Pass.state. The first five count within a block; the rest carry over.
-_TITLE_BYTES, _LETTERS, _RECORDS, _PROSE_COUNT, _JOINED = range(5)
-_PLACE, _IN_LINE, _LENGTH, _LINE_POSITION, _FIRST_STRAY, _STRAY_LINES = range(5, 11)
+# _Pass.state. The first six count within a block; the rest carry over.
+_TITLE_BYTES, _LETTERS, _RECORDS, _PROSE_COUNT, _JOINED, _UNUSUAL = range(6)
+_PLACE, _IN_LINE, _LENGTH, _LINE_POSITION, _FIRST_STRAY, _STRAY_LINES = range(6, 12)
 # _PLACE: where in a record the scan is.
 _OUTSIDE, _BEFORE_NAME, _IN_NAME, _IN_ENTRY_HEAD, _IN_BODY, _AFTER_READ = range(6)
 # _IN_LINE: what the line has held so far, or last.
@@ -36,6 +35,20 @@ _NOTHING, _LETTER, _GAP, _COMMENT = range(4)
 _SURELY_DNA = 100  # no protein starts with so many DNA codes
 _GREATER, _SEMICOLON, _HASH, _SLASH, _A, _C, _G, _T, _N = b">;#/ACGTN"
 _log = logging.getLogger("cdnazip")
+
+
+class Scannable(Protocol):
+    """What a scanner needs of a `Piece`."""
+
+    @property
+    def has_only_bases(self) -> bool: ...
+
+    @property
+    def is_walked(self) -> bool: ...
+
+    def decode(self, threads: int, progress: Progress, /) -> Array: ...
+
+    def outline(self) -> Array: ...
 
 
 class Scan(NamedTuple):
@@ -74,14 +87,15 @@ class RecordScanner:
         in_body = self._state[_PLACE] == _IN_BODY and self._state[_IN_LINE] != _COMMENT
         return bool(in_body) and lines.skip_sequence(self._lines)
 
-    def outline(self, piece: Piece, decode: Callable[[], Array]) -> tuple[Scan, bool]:
+    def outline(self, block: Scannable, decode: Callable[[], Array]) -> tuple[Scan, bool]:
         """The block's scan, and whether it was decoded; if not, the bases among its letters are arbitrary.
 
         A header that is joined to a sequence line was stored as sequence, so only decoding tells its name.
+        Walks store any header so, unless it starts its line with ">".
         """
-        before, scan = self.copy(), self.scan(piece.outline())
+        before, scan = self.copy(), self.scan(block.outline())
         name_goes_on = before._state[_JOINED] and _BEFORE_NAME <= before._state[_PLACE] <= _IN_ENTRY_HEAD
-        if not (self._state[_JOINED] or name_goes_on):
+        if not (self._state[_JOINED] or name_goes_on or (block.is_walked and self._state[_UNUSUAL])):
             return scan, False
         self._lines, self._state, self._strays = before._lines, before._state, before._strays
         scan = self.scan(decode())
@@ -123,25 +137,43 @@ def not_sequence(name: str, position: int) -> InputError:
     return InputError(f"record {name!r} holds text that is not sequence, after {position:,} letters")
 
 
-def list_records(source: Source) -> Iterator[RecordInfo]:
-    reader, scanner = ArchiveReader(source), RecordScanner()
-    title, length = None, 0
-    for piece in reader.contents:
-        scan, _ = scanner.outline(piece, partial(piece.decode, reader.threads, reader.progress))
+class RecordLister:
+    """Visits the blocks of one file, in order."""
+
+    def __init__(self, threads: int) -> None:
+        self._scanner, self._threads = RecordScanner(), threads
+        self._records: list[RecordInfo] = []
+        self._title: bytes | None = None  # of the record under way
+        self._length = 0
+
+    def visit(self, block: Scannable) -> None:
+        scan, _ = self._scanner.outline(block, partial(block.decode, self._threads, ignore))
+        title, length = self._title, self._length
         for index, (text, start, stop) in enumerate(
             zip(scan.titles, scan.bounds, scan.bounds[1:], strict=False)
         ):
             if index:
                 if title is not None:
-                    yield RecordInfo(_name_of(title), length)
+                    self._records.append(RecordInfo(_name_of(title), length))
                 title, length = b"", 0
             if title is not None:
                 title, length = title + text, length + stop - start
                 if index in scan.prose:
                     raise not_sequence(_name_of(title), scan.prose[index])
-    if title is not None:
-        yield RecordInfo(_name_of(title), length)
-    scanner.warn_of_strays()
+        self._title, self._length = title, length
+
+    def finish(self) -> list[RecordInfo]:
+        if self._title is not None:
+            self._records.append(RecordInfo(_name_of(self._title), self._length))
+        self._scanner.warn_of_strays()
+        return self._records
+
+
+def list_records(reader: ArchiveReader) -> list[RecordInfo]:
+    lister = RecordLister(reader.threads)
+    for piece in reader.pieces():
+        lister.visit(piece)
+    return lister.finish()
 
 
 def _name_of(title: bytes) -> str:
@@ -154,7 +186,11 @@ def _scan(work: _Pass, scanner: Array, content: Array, size: int) -> None:
     while start < size:
         role, stop, after = next_line(scanner, content, start, size)
         flat, rest = scanner[lines.FLAT] != 0, stop
-        if role == lines.HEADER:
+        if role == lines.HEADER_REST:
+            state[_UNUSUAL] = 1
+        elif role == lines.HEADER:
+            if element(content, start) != _GREATER or (start > 0 and element(content, start - 1) != LF):
+                state[_UNUSUAL] = 1
             _start_record(work, flat)
             start += not flat
         if role in (lines.HEADER, lines.HEADER_REST) and not flat:

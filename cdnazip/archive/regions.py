@@ -3,58 +3,77 @@
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import partial
+from itertools import product
 
-from cdnazip.archive.pieces import Piece
 from cdnazip.archive.reader import ArchiveReader
-from cdnazip.archive.records import RecordScanner, names_of, not_sequence
+from cdnazip.archive.records import RecordScanner, Scannable, names_of, not_sequence
 from cdnazip.archive.summary import Excerpt
 from cdnazip.errors import ArchiveError, InputError
+from cdnazip.progress import Progress
 from cdnazip.sequence.names import decode
 
 _POSITION = r"(\d[\d,]{0,30}(?:\.\d{1,9})?(?:[kmg]|e\d)?)?"
 _RANGE = re.compile(f"{_POSITION}(-{_POSITION})?", re.IGNORECASE)
 _UNITS = {"k": 10**3, "m": 10**6, "g": 10**9}
 _END = 1 << 62
+_CODES, _OPPOSITES = "ACGTURYKMBDHV", "TGCAAYRMKVHDB"
+_COMPLEMENTS = str.maketrans(_CODES + _CODES.lower(), _OPPOSITES + _OPPOSITES.lower())
 _log = logging.getLogger("cdnazip")
 
 
 @dataclass
-class _Reading:
+class Reading:
     """One meaning of a region: "a:1-5" may be part of a, or all of a record with that very name."""
 
     name: str
     start: int = 0
     stop: int = _END
-    found: int = 0  # how many records have the name
+    holders: list[str] = field(default_factory=list)  # the member of each record that has the name
     pieces: list[bytes] = field(default_factory=list)
 
 
+Table = Mapping[str, Sequence[Reading]]  # by the names of their records
+
+
 def extract_regions(reader: ArchiveReader, regions: Sequence[str]) -> list[Excerpt]:
-    readings = [_readings(region) for region in regions]
-    search = _Search(reader, [each for group in readings for each in group])
-    for piece in reader.contents:
+    readings = [readings_of(region) for region in regions]
+    table = by_name(each for group in readings for each in group)
+    search = RegionSearch([table], reader.threads, reader.progress)
+    for piece in reader.pieces():
         search.visit(piece)
     search.finish()
-    return [_excerpt(region, group) for region, group in zip(regions, readings, strict=True)]
+    return [excerpt_of(region, group) for region, group in zip(regions, readings, strict=True)]
 
 
-class _Search:
-    def __init__(self, reader: ArchiveReader, readings: list[_Reading]) -> None:
-        self._reader, self._scanner = reader, RecordScanner()
-        self._readings: dict[str, list[_Reading]] = defaultdict(list)
-        for reading in readings:
-            self._readings[decode(reading.name.encode(errors="surrogateescape"))].append(reading)
+def reverse_complement_of(letters: str) -> str:
+    """As samtools has it: IUPAC codes are complemented, U becomes A, and all else stays."""
+    return letters.translate(_COMPLEMENTS)[::-1]
+
+
+def by_name(readings: Iterable[Reading]) -> Table:
+    table = defaultdict(list)
+    for reading in readings:
+        table[decode(reading.name.encode(errors="surrogateescape"))].append(reading)
+    return table
+
+
+class RegionSearch:
+    """Visits the blocks of one file in order, and fills in the readings. `member` is the file's name."""
+
+    def __init__(self, tables: Sequence[Table], threads: int, progress: Progress, member: str = "") -> None:
+        self._tables, self._threads, self._progress, self._member = tables, threads, progress, member
+        self._scanner = RecordScanner()
         # The record under way: its title until that is known to be whole, its open readings, its length.
         self._title: bytes | None = None
-        self._open: list[_Reading] = []
+        self._open: list[Reading] = []
         self._length = 0
 
-    def visit(self, piece: Piece) -> None:
-        content = partial(piece.decode, self._reader.threads, self._reader.progress)
+    def visit(self, piece: Scannable) -> None:
+        content = partial(piece.decode, self._threads, self._progress)
         if self._title is None and not self._open and piece.has_only_bases and self._scanner.skip_sequence():
             return
         before = self._scanner.copy()
@@ -90,26 +109,26 @@ class _Search:
     def _settle_name(self) -> None:
         """Of several records with one name, the first counts."""
         if self._title is not None:
-            for name in names_of(self._title):
-                for reading in self._readings.get(decode(name), ()):
-                    reading.found += 1
-                    if reading.found == 1:
+            for name, table in product(map(decode, names_of(self._title)), self._tables):
+                for reading in table.get(name, ()):
+                    reading.holders.append(self._member)
+                    if len(reading.holders) == 1:
                         self._open.append(reading)
             self._title = None
 
 
-def _readings(region: str) -> list[_Reading]:
+def readings_of(region: str) -> list[Reading]:
     if braced := re.fullmatch(r"\{(.*)\}(?::(.*))?", region):
         readings, name, bounds = [], braced[1], braced[2] or ""
     else:
-        readings, (name, colon, bounds) = [_Reading(region)], region.rpartition(":")
+        readings, (name, colon, bounds) = [Reading(region)], region.rpartition(":")
         if not colon:
             return readings
     if match := _RANGE.fullmatch(bounds):
         start, stop = _position(match[1]), _position(match[3])
         if match[1] and match[2] and start == 0:  # as in samtools, nothing starts at position 0
             start, stop = _END, _END
-        readings.append(_Reading(name, max(start - 1, 0), stop or _END))
+        readings.append(Reading(name, max(start - 1, 0), stop or _END))
     return readings
 
 
@@ -118,8 +137,8 @@ def _position(text: str | None) -> int:
     return int(Decimal(text.rstrip("kmg")) * _UNITS.get(text[-1], 1))
 
 
-def _excerpt(region: str, readings: list[_Reading]) -> Excerpt:
-    found = [reading for reading in readings if reading.found]
+def excerpt_of(region: str, readings: list[Reading]) -> Excerpt:
+    found = [reading for reading in readings if reading.holders]
     if not found:
         raise InputError(f"no record for the region {region}; `info --records` lists the names")
     if len(found) > 1:
@@ -128,8 +147,8 @@ def _excerpt(region: str, readings: list[_Reading]) -> Excerpt:
     if reading.start >= reading.stop:
         raise InputError(f"the region {region} ends before it starts")
     letters = b"".join(reading.pieces).decode("latin-1")
-    if reading.found > 1:
-        _log.warning("%d records are named %s; %s is from the first", reading.found, reading.name, region)
+    if (count := len(reading.holders)) > 1:
+        _log.warning("%d records are named %s; %s is from the first", count, reading.name, region)
     if letters and reading.start + len(letters) < reading.stop < _END:
         _log.warning("%s is truncated: its record ends at %s", region, f"{reading.start + len(letters):,}")
     return Excerpt(region, letters)

@@ -1,16 +1,18 @@
-"""The names of archives and of packed files, and opening either kind of input."""
+"""The names of archives and of compressed files, and opening either kind of input."""
 
 import contextlib
 import io
 import os
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
-from cdnazip.archive.container import MAGIC
-from cdnazip.errors import ArchiveError, InputError
-from cdnazip.opening import CHUNK_BYTES, is_compressed, open_chunks, stream_of
+from cdnazip.archive.container import Cursor
+from cdnazip.archive.decoding import LONGEST_HEADER, starts_collection
+from cdnazip.errors import InputError
+from cdnazip.opening import CHUNK_BYTES, GZIP_SUFFIXES, is_compressed, open_chunks, stream_of
 from cdnazip.outputs import StrPath
 from cdnazip.transfer import WholeFile
 
@@ -45,6 +47,11 @@ def content_name(archive: Path) -> Path:
     return archive.with_suffix("")
 
 
+def gzipped_name(archive: Path) -> Path:
+    name = content_name(archive)
+    return name if name.suffix in GZIP_SUFFIXES else Path(f"{name}.gz")
+
+
 @contextlib.contextmanager
 def open_as_is(file: File | bytes) -> Iterator[Any]:
     """A file object stays open."""
@@ -55,6 +62,18 @@ def open_as_is(file: File | bytes) -> Iterator[Any]:
         yield io.BytesIO(file)
     else:
         yield file if isinstance(file, io.BytesIO) else WholeFile(file)
+
+
+@contextlib.contextmanager
+def open_archive(file: File | bytes) -> Iterator[tuple[Any, bool]]:
+    """As `open_as_is`, and whether it starts as a collection."""
+    with open_as_is(file) as stream:
+        head = Cursor(stream).up_to(LONGEST_HEADER)
+        if stream.seekable():
+            stream.seek(stream.tell() - len(head))
+        else:
+            stream = stream_of(chain([head], iter(partial(stream.read, CHUNK_BYTES), b"")))
+        yield stream, starts_collection(head)
 
 
 @contextlib.contextmanager
@@ -75,30 +94,10 @@ def open_seekable(file: File | bytes) -> Iterator[Any]:
 
 @contextlib.contextmanager
 def open_content(file: File | bytes) -> Iterator[Any]:
-    """What an archive stores: as `open_as_is`, but a path with the name of a packed file is unpacked."""
+    """What an archive stores: as `open_as_is`, but a path such as x.gz is decompressed."""
     if (path := path_of(file)) and is_compressed(path):
         with open_chunks(path) as (_, chunks):
             yield stream_of(chunks)
     else:
         with open_as_is(file) as stream:
             yield stream
-
-
-@contextlib.contextmanager
-def open_decoded(file: StrPath | IO[Any], unnamed: str = "input") -> Iterator[tuple[str, Iterator[bytes]]]:
-    """As `opening.open_chunks`, and an archive is decoded. An `ArchiveError` names the file."""
-    with open_chunks(file, unnamed) as (name, chunks):
-        head = next(chunks, b"")
-        chunks = chain([head], chunks) if head else chunks
-        yield name, _decoded(chunks, name) if head.startswith(MAGIC) else chunks
-
-
-def _decoded(archive: Iterator[bytes], name: str) -> Iterator[bytes]:
-    from cdnazip.archive.reader import ContentStream
-
-    try:
-        with ContentStream(stream_of(archive), None, None) as content:
-            while chunk := content.read(CHUNK_BYTES):
-                yield chunk
-    except ArchiveError as error:
-        raise ArchiveError(f"{name}: {error}") from error

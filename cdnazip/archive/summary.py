@@ -1,9 +1,11 @@
 """What an archive holds, read from its tables without decoding anything."""
 
+from itertools import chain, islice
 from typing import NamedTuple
 
 from cdnazip.archive.container import ReferenceKey, Source, Stream
 from cdnazip.archive.contents import Contents
+from cdnazip.archive.pieces import Piece
 from cdnazip.levels import LEVEL_OF_RECIPE
 
 
@@ -40,7 +42,8 @@ class ArchiveInfo(NamedTuple):
     general_size: int  # the bytes of content that were not DNA, and went to a general-purpose compressor
     bases: int
     streams: dict[str, int]  # stored bytes, which add up to `archive_size`
-    records: list[RecordInfo] | None = None
+    records: list[RecordInfo] | None = None  # in a collection, each is named NAME@MEMBER
+    members: list[MemberInfo] | None = None  # the files of a collection
 
     @property
     def bits_per_base(self) -> float | None:
@@ -58,14 +61,27 @@ def bits_per_base(base_bytes: int, bases: int) -> float | None:
 
 
 def summarise(source: Source, max_size: int | None = None) -> ArchiveInfo:
-    contents, blocks, general_size = Contents(source, max_size=max_size, decoded=False), 0, 0
-    for piece in contents:
-        blocks += 1
-        general_size += sum(part.size for part in piece.block.parts if part.stream == Stream.CONTENT)
+    contents, members = Contents(source, max_size=max_size, decoded=False), None
+    general_sizes: list[int] = []  # of each block
+
+    def note(piece: Piece) -> Piece:
+        general_sizes.append(sum(part.size for part in piece.block.parts if part.stream == Stream.CONTENT))
+        return piece
+
+    pieces = map(note, contents)
+    first = list(islice(pieces, 1))
+    if contents.headers[0].is_collection:
+        from cdnazip.archive.collection.index import Index
+
+        members = [entry.info for entry in Index(contents, chain(first, pieces)).files]
+    for _ in pieces:
+        pass
     streams = {**contents.streams, "container": contents.size - contents.streams.total()}
     levels = tuple(dict.fromkeys(LEVEL_OF_RECIPE[header.recipe] for header in contents.headers))
-    sizes = contents.size, contents.content_size, general_size
-    return ArchiveInfo(levels, references_of(contents), blocks, *sizes, contents.bases, streams)
+    sizes = contents.size, contents.content_size, sum(general_sizes)
+    return ArchiveInfo(
+        levels, references_of(contents), len(general_sizes), *sizes, contents.bases, streams, members=members
+    )
 
 
 def references_of(contents: Contents) -> tuple[ReferenceKey, ...]:

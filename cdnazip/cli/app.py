@@ -16,6 +16,7 @@ import typer
 from typer.core import TyperGroup
 
 from cdnazip import __version__
+from cdnazip.cli import filtering
 from cdnazip.cli.messages import report_error, say
 from cdnazip.cli.progress import restore_terminal
 from cdnazip.cli.repeats import StrictCommand
@@ -47,12 +48,17 @@ class _Commands(TyperGroup):
             self.commands = dict.fromkeys(self.list_commands(ctx), self)  # typer suggests from the keys
             return None
         command = import_module(f"cdnazip.cli.commands.{cmd_name}").command
+        if not isinstance(command, typer.Typer):
+            return _single(command, cmd_name)
         holder = typer.Typer(**_SETTINGS)
-        if isinstance(command, typer.Typer):
-            holder.add_typer(command, name=cmd_name)
-            return typer.main.get_group(holder).commands[cmd_name]
-        holder.command(cmd_name, cls=StrictCommand)(command)
-        return typer.main.get_command(holder)
+        holder.add_typer(command, name=cmd_name)
+        return typer.main.get_group(holder).commands[cmd_name]
+
+
+def _single(function: Any, name: str | None = None) -> Any:
+    holder = typer.Typer(**_SETTINGS)
+    holder.command(name, cls=StrictCommand)(function)
+    return typer.main.get_command(holder)
 
 
 class _Notices(logging.Handler):
@@ -85,10 +91,15 @@ def _program(
 ) -> None:
     """Compress DNA without loss, measure its entropy, and classify it.
 
+    With no command it is a filter, as gzip is, and -d decompresses.
+
     \b
-    Example:
+    Examples:
       cdnazip compress genome.fa
       cdnazip decompress genome.fa.cdz -o copy.fa
+      cdnazip pack strains/ -o strains.cdz
+      cdnazip unpack strains.cdz strains/k12.fa
+      tar -I cdnazip -cf run.tar.cdz run/
     """
 
 
@@ -142,7 +153,11 @@ def main() -> None:
     _prepare_process()
     try:
         try:
-            typer.main.get_command(app).main(list(map(_spelled_out, sys.argv[1:])), prog_name="cdnazip")
+            arguments = list(map(_spelled_out, sys.argv[1:]))
+            program = (
+                _single(filtering.command) if filtering.is_wanted(arguments) else typer.main.get_command(app)
+            )
+            program.main(arguments, prog_name="cdnazip")
         finally:
             sys.stdout.flush()
     except Exception as error:

@@ -7,13 +7,13 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from functools import cache, partial
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import typer
 
 from cdnazip.archive.api import Report, load_reference
 from cdnazip.archive.reference import Reference
-from cdnazip.archive.sources import SUFFIX
+from cdnazip.archive.sources import ONLY_CONTENT_IS_STORED, SUFFIX
 from cdnazip.archive.workers import SMALL_BYTES
 from cdnazip.cli.jobs import STANDARD, Job
 from cdnazip.cli.messages import needs, report_error, say
@@ -24,10 +24,23 @@ from cdnazip.opening import is_compressed
 from cdnazip.outputs import descriptor_of, file_identity, has_changed, is_stream, publish, staging_folder
 from cdnazip.progress import Progress
 
-_PACKING_RATIO = 4  # roughly how much larger the DNA in an archive or a packed file is
+_USUAL_RATIO = 4  # roughly how much larger the DNA in an archive or a .gz is
 
 # compress_file or decompress_file, with all arguments but source, output, threads, reference and progress.
 Action = Callable[..., Report]
+
+
+class Removal(NamedTuple):
+    """Which sources are to be removed."""
+
+    plain: bool = False
+    compressed: bool = False  # the likes of x.gz, of which only the content can be restored
+
+    def takes(self, source: Path) -> bool:
+        return self.compressed if is_compressed(source) else self.plain
+
+
+_NO_REMOVAL = Removal()
 
 
 def run_jobs(
@@ -38,7 +51,7 @@ def run_jobs(
     threads: int | None,
     references: Sequence[Path],
     quiet: bool,
-    remove: bool = False,
+    removal: Removal = _NO_REMOVAL,
     passes: int = 1,
     scheduler: str | None = None,
     force: bool = False,
@@ -58,7 +71,7 @@ def run_jobs(
             remote = _run_on_cluster(staged, action, threads, loaded, progress, passes, scheduler)
             stack.callback(remote.close)
             outcomes: Iterator[Report | Exception] = map(
-                partial(_published, force=force, sync=remove), jobs, staged, remote
+                partial(_published, force=force, sync=any(removal)), jobs, staged, remote
             )
         else:
             outcomes = _run_here(jobs, action, thread_count(threads), loaded, progress)
@@ -66,8 +79,7 @@ def run_jobs(
             try:
                 if isinstance(outcome, Exception):
                     raise outcome
-                if remove:
-                    remove_source(job, references)
+                remove_source(job, references, removal)
                 if not quiet:
                     say(describe(job, outcome))
             except BrokenPipeError:
@@ -81,21 +93,21 @@ def run_jobs(
         raise typer.Exit(1)
 
 
-def verified(compress: Action, source: object, output: object, **options: object) -> Report:
+def verified(compress: Action, removal: Removal, source: object, output: object, **options: object) -> Report:
     """Compress, and verify wherever `remove_source` could go on to remove."""
-    removable = isinstance(source, Path) and not is_stream(source) and not is_compressed(source)
+    removable = isinstance(source, Path) and not is_stream(source) and removal.takes(source)
     lasting = isinstance(output, Path) and not is_stream(output)
     return compress(source, output, verify=removable and lasting, **options)
 
 
-def remove_source(job: Job, references: Sequence[Path]) -> None:
+def remove_source(job: Job, references: Sequence[Path], removal: Removal) -> None:
     """Remove the source, unless that could lose something; then say why it stays."""
-    if job.status is None or job.output is None:
+    if job.status is None or job.output is None or not (removal.plain or removal.takes(job.source)):
         return
     if has_changed(job.source, job.status):
         raise CdnazipError("not removed, because it changed while it was being read")
-    if is_compressed(job.source):
-        reason = "the archive holds its content, and cannot restore the packed file itself"
+    if not removal.takes(job.source):
+        reason = ONLY_CONTENT_IS_STORED
     elif is_stream(job.source) or is_stream(job.output) or not job.output.exists():
         reason = "it or its output is not a regular file"
     elif file_identity(job.source) in map(file_identity, references):
@@ -157,7 +169,7 @@ def _run_here(
     def is_small(job: Job) -> bool:
         if job.status is None or job.output == STANDARD or not stat.S_ISREG(job.status.st_mode):
             return False
-        ratio = _PACKING_RATIO if is_compressed(job.source) or job.source.suffix == SUFFIX else 1
+        ratio = _USUAL_RATIO if is_compressed(job.source) or job.source.suffix == SUFFIX else 1
         return _size(job) * ratio + (reference.key.bases if reference else 0) <= SMALL_BYTES
 
     for small, members in groupby(jobs, is_small):

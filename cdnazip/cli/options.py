@@ -23,7 +23,7 @@ def parse_size(text: str) -> int:
     return int(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " ")
 
 
-LEVEL_HELP = "How hard to work: fast, default or best. exact is very slow, and only for short DNA."
+LEVEL_HELP = "Slower levels give smaller archives. exact is very slow, and only for short DNA."
 Level = Annotated[levels.Level, typer.Option("--level", "-l", help=LEVEL_HELP)]
 Threads = Annotated[
     int | None,
@@ -41,7 +41,8 @@ Quiet = Annotated[
 Force = Annotated[bool, typer.Option("--force", "-f", help="Replace an existing output.")]
 Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write to this file.")]
 REFERENCE_HELP = (
-    "A related genome that primes the model. Decoding needs its bases again. Several count as one, in order."
+    "A related genome or collection, whose bases need not be stored again. Restoring needs it too. "
+    "Several count as one, in order."
 )
 References = Annotated[list[Path] | None, typer.Option("--reference", metavar="FILE", help=REFERENCE_HELP)]
 Recursive = Annotated[

@@ -45,8 +45,8 @@ def test_there_and_back_with_mode_and_time(program, source):
 
 
 def test_pipes_and_process_substitution(program):
-    packed = gzip.compress(LAMBDA_FASTA)  # standard input is taken as it is
-    assert program("decompress", "-", data=program(*FAST, data=packed).stdout).stdout == packed
+    zipped = gzip.compress(LAMBDA_FASTA)  # standard input is taken as it is
+    assert program("decompress", "-", data=program(*FAST, data=zipped).stdout).stdout == zipped
     archive = program(
         *FAST, "--block-size", "10k", "/dev/stdin", "-o", "/dev/stdout", data=LAMBDA_FASTA
     ).stdout
@@ -107,11 +107,11 @@ def test_a_bad_archive_gives_one_line_and_no_output(program, archive, source):
 
 
 @pytest.mark.parametrize("suffix", ["gz", "bz2", "xz", "zst"])
-def test_packed_files_are_unpacked_and_must_be_whole(tmp_path, suffix):
-    packed = tmp_path / f"x.fa.{suffix}"
-    with xopen(packed, "wb", threads=0) as file:
+def test_compressed_files_are_stored_by_content_and_must_be_whole(tmp_path, suffix):
+    zipped = tmp_path / f"x.fa.{suffix}"
+    with xopen(zipped, "wb", threads=0) as file:
         file.write(LAMBDA_FASTA)
-    whole = packed.read_bytes()
+    whole = zipped.read_bytes()
     for broken in (
         b"",
         whole[:5],
@@ -121,11 +121,11 @@ def test_packed_files_are_unpacked_and_must_be_whole(tmp_path, suffix):
         whole + whole[1:] * 20,
         LAMBDA_FASTA,
     ):
-        packed.write_bytes(broken)
-        with pytest.raises(cdnazip.InputError, match="cannot be unpacked"):
-            cdnazip.compress_file(packed, level="fast")
-    packed.write_bytes(whole * 2)
-    assert cdnazip.compress_file(packed, level="fast").output == tmp_path / "x.fa.cdz"
+        zipped.write_bytes(broken)
+        with pytest.raises(cdnazip.InputError, match="cannot be decompressed"):
+            cdnazip.compress_file(zipped, level="fast")
+    zipped.write_bytes(whole * 2)
+    assert cdnazip.compress_file(zipped, level="fast").output == tmp_path / "x.fa.cdz"
     assert cdnazip.decompress_file(tmp_path / "x.fa.cdz").output.read_bytes() == LAMBDA_FASTA * 2
 
 
@@ -134,7 +134,7 @@ def test_rm_removes_only_what_can_be_restored(program, source):
     (program.folder / "z.xz").write_bytes(lzma.compress(b"ACGT"))
     assert "not a regular file" in program(*FAST, "--rm", "x.fa", "-o", os.devnull).stderr
     errors = program(*FAST, "--rm", "-q", *program.files()).stderr
-    assert errors.count("cannot restore the packed file") == 2
+    assert errors.count("--rm-packed removes") == 2
     assert program.files() == ["x.fa.cdz", "y.bz2", "y.cdz", "z.cdz", "z.xz"]
 
 
@@ -144,7 +144,9 @@ def test_rm_decodes_and_compares_first(source, monkeypatch):
         writer.ArchiveWriter, "finish", lambda self: (finish(self), source.write_bytes(LAMBDA_FASTA.lower()))
     )
     with pytest.raises(cdnazip.CdnazipError, match="does not match its source"):
-        batch.verified(cdnazip.compress_file, source, source.with_name("x.cdz"), level="fast")
+        batch.verified(
+            cdnazip.compress_file, batch.Removal(True), source, source.with_name("x.cdz"), level="fast"
+        )
     assert list(source.parent.iterdir()) == [source]
 
 
@@ -152,7 +154,7 @@ def test_rm_spares_a_source_that_changed(source, archive):
     job = batch.Job(source, archive, source.stat())
     source.write_bytes(b"newer")
     with pytest.raises(cdnazip.CdnazipError, match="changed"):
-        batch.remove_source(job, ())
+        batch.remove_source(job, (), batch.Removal(True))
     assert source.exists()
 
 

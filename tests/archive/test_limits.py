@@ -26,7 +26,7 @@ def archive():
 @pytest.mark.parametrize("read", READERS)
 def test_the_size_is_checked_before_any_work(archive, read, monkeypatch):
     assert read(archive, max_size=SIZE) == read(archive)
-    monkeypatch.setattr(blocks, "_unpack_streams", None)  # the first step of decoding, and of outlining
+    monkeypatch.setattr(blocks, "unpack_streams", None)  # the first step of decoding, and of outlining
     with pytest.raises(cdnazip.ArchiveError, match=f"at least {SIZE:,} bytes"):
         read(archive, max_size=SIZE - 1)
 

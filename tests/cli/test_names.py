@@ -81,6 +81,7 @@ def test_a_worker_replaces_nothing_once_the_client_is_stopped(program, dask_clus
     process, feed = start_on_cluster(program, dask_cluster, "-f")
     with feed:
         feed.write(TEXT)
+        feed.flush()  # once the client is gone, the worker may stop reading
         process.send_signal(signal.SIGTERM)
         process.communicate()
     with dask_cluster.get_client() as client:

@@ -26,7 +26,7 @@ from cdnazip.analysis.entropy.track import Track, concatenated, in_windows, merg
 from cdnazip.analysis.inputs import Source, each_source, is_path, read, read_annotation, read_batches
 from cdnazip.analysis.samples import Sample, each_sample
 from cdnazip.archive.api import ReferenceLike, load_reference
-from cdnazip.archive.regions import _readings
+from cdnazip.archive.regions import readings_of
 from cdnazip.engines.exact import MAX_QUADRATIC_BASES, LengthError
 from cdnazip.engines.seeded import stretch_code_lengths
 from cdnazip.errors import InputError
@@ -251,7 +251,7 @@ class Profiler:
 
 def _spans(region: str) -> dict[str, tuple[int, int]]:
     """What the region means for each name that its record may have. It is written as for `extract`."""
-    readings = _readings(region)
+    readings = readings_of(region)
     if any(each.start >= each.stop for each in readings):
         raise InputError(f"the region {region} ends before it starts")
     return {each.name: (each.start, each.stop) for each in readings}

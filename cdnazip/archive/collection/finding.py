@@ -25,19 +25,15 @@ class Source(NamedTuple):
     name: str
     status: os.stat_result  # before the work, and of a link's target
     is_behind_link: bool  # whether a link to a folder leads to it
-    is_packed: bool = False  # whether its content is stored, rather than its bytes
+    by_content: bool = False  # whether it is decompressed, and its content stored
 
     @property
     def is_folder(self) -> bool:
         return stat.S_ISDIR(self.status.st_mode)
 
-    @property
-    def by_content(self) -> bool:
-        return self.is_packed
-
     def as_it_is(self) -> "Source":
         """For a compressed file whose bytes must be stored after all, under its full name."""
-        return self._replace(name=f"{self.name}.{self.path.rpartition('.')[2]}", is_packed=False)
+        return self._replace(name=f"{self.name}.{self.path.rpartition('.')[2]}", by_content=False)
 
     def has_changed(self) -> bool:
         return not self.is_folder and has_changed(self.path, self.status)
@@ -79,10 +75,10 @@ def _by_content(source: Source, taken: set[str]) -> Source:
     if source.is_folder or not (shorter := decompressed_name(source.name)):
         return source
     if shorter in taken:
-        _log.warning("%s is stored as it is, without unpacking, since %s is there too", source.path, shorter)
+        _log.warning("%s is stored as it is, still compressed, since %s is there too", source.path, shorter)
         return source
     taken.add(shorter)
-    return source._replace(name=shorter, is_packed=True)
+    return source._replace(name=shorter, by_content=True)
 
 
 class _Walker:

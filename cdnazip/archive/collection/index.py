@@ -1,15 +1,15 @@
 """Where each member of a collection lies, from one reading of the archive that decodes no content."""
 
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from cdnazip.archive.container import damaged
 from cdnazip.archive.contents import Contents
-from cdnazip.archive.linked.members import Member
+from cdnazip.archive.linked.members import Member, Stretch
 from cdnazip.archive.pieces import Piece
 from cdnazip.archive.summary import MemberInfo
-from cdnazip.errors import InputError
+from cdnazip.errors import ArchiveError, InputError
 
 _NAMELESS_MODE = stat.S_IFREG | 0o600
 
@@ -31,63 +31,76 @@ class Entry:
         self.is_whole = False  # whether no frame of it is missing. It may yet depend on one that is.
 
     @property
+    def name(self) -> str:
+        return self.member.name
+
+    @property
     def info(self) -> MemberInfo:
         name, mode, mtime_ns = self.member
         return MemberInfo(name, self.size, mode & 0o777, mtime_ns, round(self.cost))
 
+    def loss(self, cause: ArchiveError | None = None) -> ArchiveError:
+        return ArchiveError(f"{self.name} is lost: {cause or damaged('a block that held it is missing')}")
+
+    def add(self, stretch: Stretch, piece: int, start: int, cost: float) -> None:
+        follows = stretch.offset == self.size and not self.is_whole
+        self.is_whole = follows and stretch.is_last
+        if follows:
+            self.size, self.cost = self.size + stretch.size, self.cost + cost
+            if stretch.size:
+                self.places.append(Place(piece, start, stretch.size))
+
 
 class Index:
-    """Iterate once, for the pieces. Then `files` and `folders` are filled, in the archive's order."""
+    """Reads all the `pieces` of `contents`. Its `files` and `folders` are in the archive's order.
 
-    def __init__(self, contents: Contents) -> None:
+    What has lost its name is called unnamed-NUMBER. The content of any archives that are joined to the
+    collection, and are none themselves, is a last member called unnamed.
+    """
+
+    def __init__(self, contents: Contents, pieces: Iterable[Piece]) -> None:
         self.contents = contents
         self.files: list[Entry] = []
         self.folders: dict[str, Member] = {}
         self._entries: dict[int, Entry] = {}
-        self._nameless: set[int] = set()
-
-    def __iter__(self) -> Iterator[Piece]:
-        for number, piece in enumerate(self.contents):
+        self._joined = Entry(Member("unnamed", _NAMELESS_MODE, 0))
+        for number, piece in enumerate(pieces):
             self._place(number, piece)
-            yield piece
-        if not all(header.is_collection for header in self.contents.headers):
-            raise self._no_collection()
-        if self._nameless and not self.contents.damage:
-            raise damaged("it holds content that is in no list of members")
-        for number in sorted(self._entries.keys() | self.contents.members.keys()):
-            entry = self._entries.get(number) or Entry(self.contents.members[number])
-            if stat.S_ISDIR(entry.member.mode):
-                self.folders[entry.member.name] = entry.member
-            elif entry.size or number not in self._nameless:
-                self.files.append(entry)
-        if not (self.contents.damage or all(entry.is_whole for entry in self.files)):
-            raise damaged("its members do not fit their blocks")
+        if not any(header.is_collection for header in contents.headers):
+            raise InputError("it is not a collection: restore it with `cdnazip decompress`")
+        self._sort()
+        if not contents.damage:
+            if self._entries.keys() - contents.members.keys():
+                raise damaged("it holds content that is in no list of members")
+            if not all(entry.is_whole for entry in self.files):
+                raise damaged("its members do not fit their blocks")
 
-    def _place(self, piece_number: int, piece: Piece) -> None:
+    def _place(self, number: int, piece: Piece) -> None:
         if piece.extents is None:
-            raise self._no_collection()
-        start, stretches = 0, piece.extents.stretches()
-        for (number, offset, size, is_last), cost in zip(
-            stretches, piece.extents.costs.tolist(), strict=True
-        ):
-            entry = self._entries.get(number) or self._new_entry(number)
-            follows = offset == entry.size and not entry.is_whole
-            entry.is_whole = follows and is_last
-            if follows:
-                entry.size, entry.cost = offset + size, entry.cost + cost
-                if size:
-                    entry.places.append(Place(piece_number, start, size))
-            start += size
+            self._joined.add(Stretch(0, self._joined.size, piece.size, False), number, 0, piece.stored_size)
+            return
+        start = 0
+        for stretch, cost in zip(piece.extents.stretches(), piece.extents.costs.tolist(), strict=True):
+            if stretch.member not in self._entries:
+                self._entries[stretch.member] = Entry(self._member(stretch.member))
+            self._entries[stretch.member].add(stretch, number, start, cost)
+            start += stretch.size
 
-    def _new_entry(self, number: int) -> Entry:
-        member = self.contents.members.get(number)
-        if member is None:
-            self._nameless.add(number)
-            member = Member(f"unnamed-{number + 1:06}", _NAMELESS_MODE, 0)
-        entry = self._entries[number] = Entry(member)
-        return entry
+    def _member(self, number: int) -> Member:
+        return self.contents.members.get(number) or Member(f"unnamed-{number + 1:06}", _NAMELESS_MODE, 0)
 
-    def _no_collection(self) -> InputError:
-        if any(header.is_collection for header in self.contents.headers):
-            return InputError("it is a collection joined end to end with an archive that is none")
-        return InputError("it is not a collection: restore it with `cdnazip decompress`")
+    def _sort(self) -> None:
+        listed = self.contents.members
+        for number in sorted(self._entries.keys() | listed.keys()):
+            entry = self._entries.get(number) or Entry(listed[number])
+            if stat.S_ISDIR(entry.member.mode):
+                self.folders[entry.name] = entry.member
+            elif entry.size or number in listed:
+                self.files.append(entry)
+        if self._joined.size:
+            self._joined.is_whole = not self.contents.damage
+            self.files.append(self._joined)
+
+
+def archive_changed() -> ArchiveError:
+    return ArchiveError("the archive changed while it was being read")

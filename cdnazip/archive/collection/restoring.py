@@ -13,7 +13,7 @@ from typing import IO, Any, NamedTuple
 from cdnazip.archive.api import ReferenceLike
 from cdnazip.archive.collection.index import Entry, Index
 from cdnazip.archive.collection.names import is_safe, parents_of
-from cdnazip.archive.collection.reading import Collection, Patterns, lost_member
+from cdnazip.archive.collection.reading import Collection, Patterns
 from cdnazip.archive.linked.members import Member
 from cdnazip.archive.sources import File, handle_of
 from cdnazip.errors import ArchiveError, CdnazipError, InputError
@@ -75,7 +75,7 @@ def unpack(
         errors[0].add_note(f"{len(files) - len(failed):,} of {len(files):,} members were restored")
         raise errors[0]
     restored = [entry.size for entry in files if entry not in failed]
-    return UnpackReport(len(restored), sum(restored), tuple(e.member.name for e in files if e in failed))
+    return UnpackReport(len(restored), sum(restored), tuple(e.name for e in files if e in failed))
 
 
 def _join(
@@ -208,7 +208,7 @@ class _Restorer:
 
     def _plan(self, entry: Entry) -> None:
         """Before any decoding, so that none is spent on a member that has nowhere to go."""
-        path = self._tree.place(entry.member.name) + ".gz" * (entry in self._gzipped)
+        path = self._tree.place(entry.name) + ".gz" * (entry in self._gzipped)
         self._check_free(path)
         self._paths[entry] = path
 
@@ -226,7 +226,7 @@ class _Restorer:
 
     def _write(self, entry: Entry, content: memoryview | ArchiveError, is_last: bool) -> None:
         if isinstance(content, ArchiveError):
-            raise lost_member(entry, content)
+            raise content
         path = self._paths[entry]
         if entry not in self._open:
             file = PartialFile(path, 0o600)
@@ -247,8 +247,8 @@ class _Restorer:
 
 def _worth_gzipping(index: Index) -> set[Entry]:
     """Not what is compressed already, nor x.fa where x.fa.gz is a member too."""
-    names = {entry.member.name for entry in index.files} | index.folders.keys()
-    return {e for e in index.files if not is_compressed(e.member.name) and e.member.name + ".gz" not in names}
+    names = {entry.name for entry in index.files} | index.folders.keys()
+    return {e for e in index.files if not is_compressed(e.name) and e.name + ".gz" not in names}
 
 
 def _stamp(file: str | int, member: Member) -> None:

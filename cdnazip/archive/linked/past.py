@@ -108,6 +108,8 @@ class Past:
 class WalkedPiece(Piece):
     """The block of a WALKS frame, whose `bases` count all its letters."""
 
+    is_walked = True
+
     def __init__(self, past: Past, block: Block, cursor: Cursor) -> None:
         """The cursor is after the block."""
         super().__init__(past.header, block)

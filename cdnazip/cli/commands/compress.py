@@ -15,6 +15,7 @@ from cdnazip.cli.options import (
     Quiet,
     Recursive,
     References,
+    RemoveCompressed,
     Threads,
     ToStdout,
     parse_size,
@@ -32,6 +33,7 @@ def command(
         bool,
         typer.Option("--rm", help="Remove each source once its archive is decoded, compared and synced."),
     ] = False,
+    remove_compressed: RemoveCompressed = False,
     recursive: Recursive = False,
     level: Level = "default",
     references: References = None,
@@ -52,13 +54,14 @@ def command(
 ) -> None:
     """Compress files: x.fa and x.fa.gz become x.fa.cdz.
 
-    Any file comes back byte for byte. The bases of FASTA, FASTQ, GenBank, EMBL and bare sequence go
-    through the DNA model.
+    Any file comes back byte for byte, except that of a .gz, .bz2, .xz or .zst the content is stored, so
+    x.fa.gz comes back as x.fa. For many similar genomes, `pack` does far better than one archive each.
 
     \b
     Examples:
       cdnazip compress genome.fa
       cdnazip compress -r genomes/
+      cdnazip compress --rm-packed reads/*.fq.gz
       cdnazip compress --reference k12.fa --rm strains/*.fa
     """
     from cdnazip.archive.api import compress_file
@@ -71,7 +74,7 @@ def command(
         choose_block_size(level, block_size, seekable)
     except InputError as error:
         raise typer.BadParameter(str(error)) from error
-    remove = remove and not keep
+    removal = batch.Removal() if keep else batch.Removal(remove, remove_compressed)
 
     def name_output(source: Path) -> Path:
         if source.suffix == SUFFIX and not force:
@@ -86,7 +89,7 @@ def command(
         output=output,
         to_stdout=to_stdout,
         force=force,
-        remove=remove,
+        remove=any(removal),
         references=references or (),
     )
     if any(job.output == STANDARD for job in jobs) and sys.stdout.isatty() and not force:
@@ -94,13 +97,13 @@ def command(
     action = partial(compress_file, level=level, block_size=block_size, seekable=seekable, force=force)
     batch.run_jobs(
         jobs,
-        partial(batch.verified, action) if remove else action,
+        partial(batch.verified, action, removal) if any(removal) else action,
         partial(batch.size_line, compressed=True),
-        remove=remove,
+        removal=removal,
         threads=threads,
         references=references or (),
         quiet=quiet,
-        passes=1 + remove,
+        passes=1 + removal.plain,
         scheduler=scheduler,
         force=force,
     )

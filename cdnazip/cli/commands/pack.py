@@ -1,5 +1,3 @@
-import codecs
-import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -7,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from cdnazip import levels
+from cdnazip.cli.listings import lines_of
 from cdnazip.cli.messages import counted, needs, report_error, say
 from cdnazip.cli.options import LEVEL_HELP, Force, Keep, Quiet, References, RemoveCompressed, Threads
 from cdnazip.cli.progress import progress_bar
@@ -72,7 +71,7 @@ def command(
         raise InputError("compressed bytes are not written to a terminal; name a file, or redirect")
     sink: Any = sys.stdout.buffer if to_stdout else output
     label, reference = "stdout" if to_stdout else str(output), load_reference(references)
-    wanted = [*(paths or ()), *(_listed_in(files_from) if files_from else ())]
+    wanted = [*(paths or ()), *(lines_of(files_from) if files_from else ())]
     packer = Packer(wanted, sink, reference, append=append, force=force)
     total = packer.content_size and packer.content_size * (1 + removes)
     try:
@@ -88,15 +87,6 @@ def command(
         say(_closing_line(label, report))
     if errors or report.changed:
         raise typer.Exit(1)
-
-
-def _listed_in(file: Path) -> list[str]:
-    """One path a line, or each ended by a NUL, as `find -print0` has them."""
-    listing = sys.stdin.buffer.read() if str(file) == "-" else file.read_bytes()
-    if listing.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        raise InputError(f"{file} is in UTF-16; save it as UTF-8")
-    names = listing.split(b"\0") if b"\0" in listing else listing.removeprefix(codecs.BOM_UTF8).splitlines()
-    return [os.fsdecode(name) for name in names if name.strip()]
 
 
 def _closing_line(label: str, report: "PackReport") -> str:
