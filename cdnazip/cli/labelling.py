@@ -21,11 +21,12 @@ ClassSet = Annotated[
     typer.Option(
         "--classes",
         metavar="FOLDER|FILE",
-        help="A folder with one file a class, or one file with --labels, --label-pattern or --by-region.",
+        help="A folder or a collection with a file for each class, or one file of many records with "
+        "--labels, --label-pattern or --by-region.",
     ),
 ]
 Labels = Annotated[
-    Path | None, typer.Option(metavar="TABLE", help="TSV or CSV with each record's name and class.")
+    Path | None, typer.Option(metavar="TABLE", help="TSV or CSV that gives each record or file its class.")
 ]
 LabelPattern = Annotated[
     str | None, typer.Option(metavar="REGEX", help="Finds the class in each header, such as '[^|]+$'.")
@@ -38,16 +39,25 @@ Priors = Annotated[
     typer.Option(
         "--prior",
         metavar="NAME=P",
-        help="The prior of a class; the others share the rest. That of unclassified is 0.15 unless given.",
+        help="The share of the queries that you expect in a class; the others share the rest. "
+        "That of unclassified is 0.15 unless given.",
     ),
 ]
 Closed = Annotated[
     bool,
-    typer.Option("--closed", help="Every query is in one of the classes, so composition alone may decide."),
+    typer.Option(
+        "--closed",
+        help="Promise that every query is in some class, so that one is named even without a match.",
+    ),
 ]
 MinPosterior = Annotated[
     float | None,
-    typer.Option(min=0, max=1, metavar="P", help="What a name needs.  [default: 0.9; 0 with --closed]"),
+    typer.Option(
+        min=0,
+        max=1,
+        metavar="P",
+        help="How sure a call must be to name a class.  [default: 0.9; 0 with --closed]",
+    ),
 ]
 
 
@@ -61,47 +71,53 @@ class ClassOptions(NamedTuple):
 
     def files(self) -> list[Path]:
         """All that will be read. Each must exist, so that a mistyped last name does not wait for the rest."""
-        named = [path for paths in self._listed().values() for path in paths]
+        from cdnazip.analysis.files import paths_in
+
+        named = [path for paths in self._named().values() for path in paths]
         paths = [*named, *filter(None, [self.class_set, self.labels, self.annotation])]
         for path in paths:
             if path != Path("-"):
                 path.stat()
-        return paths
+        return [file for path in paths for file in paths_in(path)]
 
     def sources(self) -> dict[str, Any]:
         from cdnazip.analysis.classify import labelled
-        from cdnazip.analysis.inputs import read
 
         self.files()
         ways = (self.labels is not None) + (self.label_pattern is not None) + self.by_region
-        file = None if self.class_set is None or self.class_set.is_dir() else self.class_set
-        if ways != (file is not None):
+        has_files = self.class_set is not None and labelled.holds_files(self.class_set)
+        if ways != (self.class_set is not None) and (ways or not has_files):
             raise typer.BadParameter(
                 "--classes FILE goes with one of --labels, --label-pattern and --by-region"
             )
         if self.annotation and not self.by_region:
             raise typer.BadParameter("--annotation goes with --by-region")
-        classes: dict[str, Any] = self._listed()
-        more: dict[str, Any] = {}
-        if file is not None and self.by_region:
-            more = labelled.from_regions(file, self.annotation)
-        elif file is not None:
-            records = read(file)
-            if self.labels is not None:
-                labels = labelled.labels_from_table(records, self.labels)
-            else:
-                labels = labelled.labels_from_headers(records, self.label_pattern or "")
-            more = labelled.by_class(records, labels) if len(records) > 1 else {labels[0]: records}
-        for name, source in more.items():
-            classes.setdefault(name, []).append(source)
+        classes: dict[str, list[Any]] = {}
+        if self.class_set and has_files and (self.labels or not ways):
+            classes = labelled.from_files(self.class_set, self.labels)
+        if self.class_set and not classes:
+            classes = {name: [source] for name, source in self._by_record(self.class_set).items()}
+        for name, paths in self._named().items():
+            classes.setdefault(name, []).extend(paths)
         if not classes:
             raise typer.BadParameter("no classes are given: use --class NAME=FILE or --classes")
         return labelled.by_class(classes, None)
 
-    def _listed(self) -> dict[str, list[Path]]:
-        from cdnazip.analysis.classify.labelled import from_folder
+    def _by_record(self, path: Path) -> dict[str, Any]:
+        from cdnazip.analysis.classify import labelled
+        from cdnazip.analysis.inputs import read
 
-        classes = from_folder(self.class_set) if self.class_set and self.class_set.is_dir() else {}
+        if self.by_region:
+            return labelled.from_regions(path, self.annotation)
+        records = read(path)
+        if self.labels is not None:
+            labels = labelled.labels_from_table(records, self.labels)
+        else:
+            labels = labelled.labels_from_headers(records, self.label_pattern or "")
+        return labelled.by_class(records, labels) if len(records) > 1 else {labels[0]: records}
+
+    def _named(self) -> dict[str, list[Path]]:
+        classes: dict[str, list[Path]] = {}
         for pair in self.class_files or ():
             name, _, file = pair.partition("=")
             if not (name and file):

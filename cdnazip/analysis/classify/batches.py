@@ -1,6 +1,7 @@
 """Sources as batches of queries: records, pairs of mates, or windows."""
 
 import io
+import logging
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -11,18 +12,18 @@ import numpy as np
 
 from cdnazip.analysis.classify.letters import Queries, queries_of_records, spans_of
 from cdnazip.analysis.classify.verbatim import Tap, Verbatim
-from cdnazip.analysis.files import File
+from cdnazip.analysis.files import File, files_in
 from cdnazip.analysis.inputs import Source, each_source, is_path, read_batches
 from cdnazip.analysis.samples import each_sample
-from cdnazip.archive.api import ReferenceLike
 from cdnazip.errors import InputError
 from cdnazip.kernels.simd import Array
 from cdnazip.opening import stream_of
 from cdnazip.sequence.reader import EmptyError
 from cdnazip.sequence.records import cut_pieces
 
-_MATE_NUMBER = re.compile(r"[/._:-][12]$", re.MULTILINE)
+_MATE_NUMBER = re.compile(r"[/._:-](R?[123]|[fr])$", re.MULTILINE)
 _QUERY_COST = 32  # what a query costs a batch beyond its letters
+_log = logging.getLogger("cdnazip")
 
 
 class Batch(NamedTuple):
@@ -48,7 +49,6 @@ class Reading(NamedTuple):
     paired: bool = False
     window: int | None = None
     verbatim: bool = False
-    reference: ReferenceLike = None
 
     def check(self) -> None:
         if self.window is not None and self.window < 1:
@@ -72,7 +72,7 @@ def query_batches(sources: Source, size: int, reading: Reading) -> Iterator[Batc
 def _records(sources: Source, size: int, reading: Reading) -> Iterator[Batch]:
     any_read = False
     listed = sources if isinstance(sources, list | tuple) or is_path(sources) else [sources]
-    for sample in each_sample(listed, reading.reference, by_record=True):
+    for sample in each_sample(listed, by_record=True):
         try:
             for batch in _sample_batches(_as_file(sample.source), size, reading):
                 any_read = True
@@ -90,17 +90,17 @@ def _as_file(source: Source) -> Source:
         return File("sequence", io.StringIO(only) if isinstance(only, str) else io.BytesIO(only))
     if isinstance(only, io.IOBase):
         return File(str(getattr(only, "name", "") or "sequence"), only)  # type: ignore[arg-type]
-    return source
+    return only if isinstance(only, File) else source
 
 
 def _sample_batches(source: Source, size: int, reading: Reading) -> Iterator[Batch]:
     if not isinstance(source, File):
         if reading.verbatim:
             raise InputError("only files can be split, not sequences in memory")
-        for records in read_batches(source, batch_size=size, reference=reading.reference):
+        for records in read_batches(source, batch_size=size):
             yield Batch(records.source, records.names, queries_of_records(records))
         return
-    tap = Tap(reading.verbatim)
+    tap = Tap(reading.verbatim, source.name)
     with source.open() as chunks:
         for records in read_batches(replace(source, content=stream_of(tap.through(chunks))), batch_size=size):
             queries = queries_of_records(records)
@@ -127,30 +127,29 @@ def _windows(batch: Batch, window: int) -> Batch:
 
 
 def _pairs(sources: list[Source], size: int, reading: Reading) -> Iterator[Batch]:
-    if len(sources) == 1:
-        yield from _interleaved(_records(sources, 2 * size, reading))
+    # Listed once for each mate, so that a collection is read straight through by each.
+    firsts, seconds = (
+        [file for each in sources for file in (files_in(each) if is_path(each) else [each])] for _ in range(2)
+    )
+    if len(firsts) == 1:
+        yield from _interleaved(_records(firsts, 2 * size, reading))
         return
-    if len(sources) % 2:
-        raise InputError(
-            f"mates come in pairs of files, or in turn in one file, but there are {len(sources)}"
-        )
+    if len(firsts) % 2:
+        raise InputError(f"mates come in pairs of files, or in turn in one file, but there are {len(firsts)}")
     any_read = False
-    for pair in zip(sources[::2], sources[1::2], strict=True):
-        empty: list[EmptyError] = []
-        for batch in _side_by_side(*(_unless_empty(each, size, reading, empty) for each in pair)):
+    for pair in zip(firsts[::2], seconds[1::2], strict=True):
+        for batch in _side_by_side(*(_unless_empty(each, size, reading) for each in pair)):
             any_read = True
             yield batch
-        if empty:
-            next(each_sample(sources)).excuse(empty[0])
     if not any_read:
         raise InputError("there is no sequence in any of the files given")
 
 
-def _unless_empty(source: Source, size: int, reading: Reading, empty: list[EmptyError]) -> Iterator[Batch]:
+def _unless_empty(source: Source, size: int, reading: Reading) -> Iterator[Batch]:
     try:
         yield from _records([source], size, reading)
     except EmptyError as error:
-        empty.append(error)
+        _log.warning("%s, and is passed over", error)
 
 
 def _side_by_side(firsts: Iterator[Batch], seconds: Iterator[Batch]) -> Iterator[Batch]:

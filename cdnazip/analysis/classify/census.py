@@ -89,6 +89,11 @@ class Census:
             whole = whole.take(chosen, np.maximum(whole.counts[chosen], least))
         return whole
 
+    def calls(self) -> list[tuple[Label, int]]:
+        """Each call that was made and how often, from the commonest down."""
+        counts = zip(self._tree.labels, self._counts.tolist(), strict=True)
+        return sorted((each for each in counts if each[1]), key=lambda each: -each[1])
+
     def abundances(self) -> list[Abundance]:
         """The classes from the commonest down, and then the unclassified."""
         shares = np.zeros(len(self._places))

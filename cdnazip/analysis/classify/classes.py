@@ -56,16 +56,20 @@ def learn(
     classes: Iterable[Iterable[Text]],
     progress: Progress | None = None,
 ) -> Classes:
-    """From some texts for each label, cut wherever bases were not neighbours. `progress` counts classes."""
+    """From some texts for each label, cut wherever bases were not neighbours. `progress` counts classes.
+
+    They are read in the order given, in which a collection is quickest, and come out sorted by label.
+    """
     if method not in METHODS:
         raise InputError(f"unknown method {method!r}: choose from {', '.join(get_args(Method))}")
     check_labels(labels)
     if AMBIGUOUS in labels:
         raise InputError(f"no class can be named {AMBIGUOUS!r}, which stands for several of them")
+    order = sorted(range(len(labels)), key=labels.__getitem__)
     if method == "compress":
-        return Classes(method, labels, stored.train(classes, progress or (lambda done: None)))
+        return Classes(method, sorted(labels), stored.train(classes, order, progress or (lambda done: None)))
     pieces = [[piece for bases, cuts in own for piece in np.split(bases, cuts[1:-1])] for own in classes]
-    return Classes(method, labels, METHODS[method].train(pieces))
+    return Classes(method, sorted(labels), METHODS[method].train([pieces[number] for number in order]))
 
 
 def check_labels(labels: Sequence[Label]) -> None:

@@ -11,7 +11,7 @@ from cdnazip.analysis.classify.batches import Reading
 from cdnazip.analysis.classify.census import Census
 from cdnazip.analysis.classify.classes import Classes, Method, learn
 from cdnazip.analysis.classify.judging import Judge, rules_for
-from cdnazip.analysis.classify.labelled import by_class, class_texts
+from cdnazip.analysis.classify.labelled import by_class, class_texts, refuse_too_much
 from cdnazip.analysis.classify.modelfile import load_classes, save_classes
 from cdnazip.analysis.classify.posteriors import Calls
 from cdnazip.analysis.classify.runs import Call, Run
@@ -52,10 +52,12 @@ class Classifier:
         self.threads, self.scheduler = threads, scheduler
 
     def fit(self, X: Source, y: Iterable[Label] | None = None, *, progress: Progress | None = None) -> Self:
-        """Learn from sequences or files and a label for each, or from a mapping of labels to those."""
+        """Learn from sequences or files and a label for each, from a mapping of labels to those, or from a
+        folder or a collection that has a file for each class."""
         sources = by_class(X, y)
         # A mistyped name must not wait for training.
         rules_for(self.method, list(sources), self.priors, self.closed, self.min_posterior)
+        refuse_too_much(sources)
         classes = learn(
             self.method, list(sources), (class_texts(*each) for each in sources.items()), progress
         )

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from cdnazip.analysis.classify.classes import Method, learn
 from cdnazip.analysis.classify.judging import Judge, rules_for
-from cdnazip.analysis.classify.labelled import by_class, read_class
+from cdnazip.analysis.classify.labelled import by_class, read_class, refuse_too_much
 from cdnazip.analysis.classify.letters import queries_of_text
 from cdnazip.analysis.classify.posteriors import NONE
 from cdnazip.analysis.classify.spelling import UNCLASSIFIED, Label
@@ -106,9 +106,11 @@ def evaluate(
     if folds < 2 or seed < 0 or (fragment is not None and fragment < 1):
         raise InputError("there must be 2 folds or more, a seed from 0 up, and a base or more in a fragment")
     sources = by_class(X, y)
-    labels = list(sources)
+    labels = sorted(sources)
     rules, _ = rules_for(method, labels, priors, closed, min_posterior)
-    classes = [_fold(label, read_class(label, source), folds, seed) for label, source in sources.items()]
+    refuse_too_much(sources)
+    records = {label: read_class(label, source) for label, source in sources.items()}
+    classes = [_fold(label, records[label], folds, seed) for label in labels]
     tested = [each.units if fragment is None else cut_pieces(each.stretches, fragment) for each in classes]
     for label, offsets in zip(labels, tested, strict=True):
         if fragment is not None and fragment not in np.diff(offsets):

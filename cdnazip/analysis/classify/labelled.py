@@ -2,17 +2,22 @@
 
 import csv
 import logging
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import numpy as np
 
 from cdnazip.analysis.classify.classes import check_labels
+from cdnazip.analysis.classify.matching.index import MOST_BASES
 from cdnazip.analysis.classify.spelling import Label, canonical, class_names
-from cdnazip.analysis.inputs import Source, each_source, read
+from cdnazip.analysis.classify.stored import too_many_bases
+from cdnazip.analysis.files import File, files_in
+from cdnazip.analysis.inputs import Source, each_source, is_path, read
 from cdnazip.analysis.samples import bare_name, folder_entries, sample_batches
+from cdnazip.archive.decoding import is_collection
 from cdnazip.errors import InputError
 from cdnazip.outputs import StrPath
 from cdnazip.sequence.reader import EmptyError
@@ -20,13 +25,20 @@ from cdnazip.sequence.records import Records, Text, join
 
 _LABEL_HEADINGS = ("class", "label")
 _NAME_COLUMNS = 3  # the names are in one of the first so many
+_FASTA_ENDING = re.compile(r"\.(fa|fas|fasta|fna)(?P<more>\.\w+)?$", re.IGNORECASE)
+_LEAST_OF_PLAIN, _LEAST_OF_COMPRESSED = 0.95, 0.75  # letters for each of a `File.size`
 _log = logging.getLogger("cdnazip")
 
 
 def by_class(sources: Source, labels: Iterable[Label] | None) -> dict[Label, Source]:
-    """In sorted order. A label goes with each source or else each record, or `sources` is a mapping."""
+    """In the order given. A label goes with each source or else each record. Without labels, `sources`
+    is a mapping, a folder or a collection."""
+    if labels is None and is_path(sources) and holds_files(sources):
+        sources = from_files(sources)
     if isinstance(sources, Mapping) != (labels is None):
-        raise InputError("give sequences and their labels, or one mapping of labels to sequences")
+        raise InputError(
+            "give sequences and their labels, a mapping of labels to sequences, a folder or a collection"
+        )
     own_labels = [_plain(label) for label in (sources if labels is None else labels)]
     items = list(sources.values()) if labels is None else each_source(sources)
     if len(items) != len(own_labels):
@@ -38,7 +50,7 @@ def by_class(sources: Source, labels: Iterable[Label] | None) -> dict[Label, Sou
     check_labels(list(dict.fromkeys(names.values())))
     for item, label in zip(items, own_labels, strict=True):
         grouped[names[label]] += each_source(item) if labels is None else [item]
-    return {label: grouped[label] for label in sorted(grouped)}
+    return dict(grouped)
 
 
 def _plain(label: Label) -> Label:
@@ -65,8 +77,49 @@ def class_texts(label: Label, source: Source) -> Iterator[Text]:
         raise InputError(f"class {label}: {cause}") from cause
 
 
-def from_folder(folder: StrPath) -> dict[str, list[Path]]:
-    """Each file is a class of its name, and so is each folder of files."""
+def refuse_too_much(classes: Mapping[Label, Source]) -> None:
+    """By the sizes of FASTA files alone, so that it need not wait for them to be read."""
+    letters = 0.0
+    for source in (each for own in classes.values() for each in own):
+        for file in files_in(source) if is_path(source) else [source]:
+            if isinstance(file, File) and (ending := _FASTA_ENDING.search(file.name)):
+                letters += file.size * (_LEAST_OF_COMPRESSED if ending["more"] else _LEAST_OF_PLAIN)
+    if letters > MOST_BASES:
+        raise too_many_bases()
+
+
+def holds_files(path: StrPath) -> bool:
+    return Path(path).is_dir() or is_collection(Path(path))
+
+
+def from_files(path: StrPath, table: StrPath | None = None) -> dict[str, list[Source]]:
+    """Each file of a folder or a collection is a class of its name, and so is each folder in it.
+    A `table` labels those names instead. The result is empty if it has none of them."""
+    classes: dict[str, list[Source]] = _from_folder(path) if Path(path).is_dir() else _from_collection(path)
+    if table is None:
+        return classes
+    files = [PurePath(own[0].name).name for own in classes.values()]
+    # Only the first column is searched: the labels of records may well be the names of their files.
+    labels = _labels_in(table, list(classes), files, 1)
+    grouped: dict[str, list[Source]] = defaultdict(list)
+    if any(labels):
+        _refuse_unlabelled(table, list(classes), labels, f"files of {path}")
+        for label, own in zip(labels, classes.values(), strict=True):
+            grouped[label] += own
+    return dict(grouped)
+
+
+def _from_collection(path: StrPath) -> dict[str, list[Source]]:
+    """As the folder that was packed."""
+    files, classes = list(files_in(path)), defaultdict(list)
+    names = [PurePath(file.found_as).parts for file in files]
+    depth = len(PurePath(os.path.commonpath([PurePath(*parts[:-1]) for parts in names])).parts)
+    for file, parts in zip(files, names, strict=True):
+        classes[parts[depth] if len(parts) > depth + 1 else bare_name(parts[depth])].append(file)
+    return dict(classes)
+
+
+def _from_folder(folder: StrPath) -> dict[str, list[Source]]:
     classes: dict[str, list[Path]] = defaultdict(list)
     for path in folder_entries(folder):
         if not path.is_dir():
@@ -103,7 +156,22 @@ def labels_from_headers(records: Records, pattern: str) -> list[str]:
 
 def labels_from_table(records: Records, path: StrPath) -> list[str]:
     """Rows of a record's name or whole header, and its label. Rows that name no record are ignored."""
-    wanted = {*records.names, *records.headers}
+    labels = _labels_in(path, records.names, records.headers, _NAME_COLUMNS)
+    _refuse_unlabelled(path, records.names, labels, f"records of {records.source}")
+    return labels
+
+
+def _refuse_unlabelled(path: StrPath, names: list[str], labels: list[str], what: str) -> None:
+    if "" in labels:
+        raise InputError(
+            f"{path} has no label for {labels.count(''):,} of the {len(labels):,} {what}, "
+            f"such as {names[labels.index('')]!r}: give it a row and a label"
+        )
+
+
+def _labels_in(path: StrPath, names: list[str], long_names: list[str], name_columns: int) -> list[str]:
+    """Empty for a name without a row."""
+    wanted = {*names, *long_names}
     try:
         lines = Path(path).read_text("utf-8-sig").splitlines(keepends=True)
         tables = [_rows(lines, delimiter) for delimiter in "\t,; "]
@@ -112,7 +180,7 @@ def labels_from_table(records: Records, path: StrPath) -> list[str]:
     # The separator and the column of names are those by which most records are found.
     readings = (
         [[row[at].removeprefix(">"), *row[:at], *row[at + 1 :]] for row in rows if len(row) > at]
-        for at in range(_NAME_COLUMNS)
+        for at in range(name_columns)
         for rows in tables
     )
     rows = max(readings, key=lambda rows: len(wanted.intersection(row[0] for row in rows)))
@@ -127,13 +195,7 @@ def labels_from_table(records: Records, path: StrPath) -> list[str]:
         label = "".join(cells if column is None else cells[column - 1 : column])
         if canonical(table.setdefault(name, label)) != canonical(label):
             raise InputError(f"{path} labels {name!r} both {table[name]!r} and {label!r}")
-    labels = [table.get(h) or table.get(n, "") for n, h in zip(records.names, records.headers, strict=True)]
-    if "" in labels:
-        raise InputError(
-            f"{path} has no label for {labels.count(''):,} of the {len(labels):,} records "
-            f"of {records.source}, such as {records.names[labels.index('')]!r}: give it a row and a label"
-        )
-    return labels
+    return [table.get(long) or table.get(name, "") for name, long in zip(names, long_names, strict=True)]
 
 
 def _rows(lines: list[str], delimiter: str) -> list[list[str]]:

@@ -62,9 +62,8 @@ class Run:
                 self._reading = self._reading._replace(verbatim=True)
                 self._reading.check()
                 files = [path for each in each_source(queries) if is_path(each) for path in paths_in(each)]
-                options: dict[str, Any] = {"paired": self._reading.paired, "inputs": [*inputs, *files]}
                 self._splitter = stack.enter_context(
-                    splitting_into(split, self.tree.labels, overwrite=force, **options)
+                    splitting_into(split, self.tree.labels, inputs=[*inputs, *files], overwrite=force)
                 )
             yield counts
 

@@ -4,56 +4,86 @@ import contextlib
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from cdnazip.analysis.classify.spelling import Label, canonical
-from cdnazip.analysis.classify.verbatim import ENDINGS, Verbatim
+from cdnazip.analysis.classify.verbatim import Verbatim
 from cdnazip.errors import InputError
+from cdnazip.gzipping import BgzfWriter
 from cdnazip.kernels.simd import Array
 from cdnazip.outputs import StrPath, check_output, publish, staging_folder
 
 _LONGEST_STEM = 200  # bytes
 
 
+class _Appender(NamedTuple):
+    """There may be too many files to keep open."""
+
+    path: Path
+
+    def write(self, content: bytes) -> None:
+        with self.path.open("ab") as stream:
+            stream.write(content)
+
+
 class Splitter:
-    def __init__(self, folder: Path, stems: list[str]) -> None:
-        self._folder, self._stems = folder, stems
+    def __init__(
+        self, folder: Path, staging: Path, stems: list[str], inputs: list[StrPath], overwrite: bool
+    ) -> None:
+        self._folder, self._staging, self._stems = folder, staging, stems
+        self._inputs, self._overwrite = inputs, overwrite
+        self._files: dict[str, _Appender | BgzfWriter] = {}
 
     def write(self, chosen: Array, mates: Sequence[Verbatim]) -> None:
-        """`chosen` counts among the names. The last name gets a file even if it gets no reads."""
+        """`chosen` counts among the names."""
         order = np.argsort(chosen, kind="stable")
         calls, firsts = np.unique(chosen[order], return_index=True)
-        groups = {-1: order[:0]} | dict(zip(calls.tolist(), np.split(order, firsts[1:]), strict=True))
         for number, (text, spans, ending) in enumerate(mates, 1):
-            for call, records in groups.items():
+            ending = f"_{number}{ending}" if len(mates) > 1 else ending
+            if self._stems[-1] + ending not in self._files:
+                self._claim(ending)
+            for call, records in zip(calls.tolist(), np.split(order, firsts[1:]), strict=True):
                 content = b"".join([text[start:end] for start, end in spans[records].tolist()])
-                name = f"{self._stems[call]}{f'_{number}' * (len(mates) > 1)}{ending}"
-                with (self._folder / name).open("ab") as stream:  # there may be too many to keep open
-                    stream.write(content if content[-1:] in b"\r\n" else content + b"\n")
+                content += b"\n" * (content[-1:] not in b"\r\n")
+                self._file(self._stems[call] + ending).write(content)
+
+    def finish(self) -> None:
+        for file in self._files.values():
+            if isinstance(file, BgzfWriter):
+                file.finish()
+        for name in self._files:
+            publish(self._staging / name, self._folder / name, overwrite=self._overwrite, sync=False)
+
+    def _claim(self, ending: str) -> None:
+        """An earlier run's file would be taken for this one's, so it is replaced even if it gets no reads.
+        The last name always gets a file."""
+        for stem in self._stems:
+            earlier = self._folder / (stem + ending)
+            if earlier.exists() or stem == self._stems[-1]:
+                check_output(earlier, inputs=self._inputs, overwrite=self._overwrite)
+                self._file(earlier.name).write(b"")
+
+    def _file(self, name: str) -> _Appender | BgzfWriter:
+        if name not in self._files:
+            plain = _Appender(self._staging / name)
+            self._files[name] = BgzfWriter(plain, 1) if name.endswith(".gz") else plain
+        return self._files[name]
 
 
 @contextlib.contextmanager
 def splitting_into(
-    path: StrPath, names: Sequence[Label], *, paired: bool, inputs: Iterable[StrPath], overwrite: bool
+    path: StrPath, names: Sequence[Label], *, inputs: Iterable[StrPath], overwrite: bool
 ) -> Iterator[Splitter]:
-    """The files appear when the block ends. With `overwrite`, those of an earlier run that would
-    be taken for this one's are emptied."""
-    folder, stems, inputs = Path(path), _stems(names), list(inputs)
+    """The files appear when the block ends."""
+    folder = Path(path)
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is not a folder")
     folder.mkdir(parents=True, exist_ok=True)
-    mates = ("_1", "_2") if paired else ("",)
-    possible = {stem + mate + ending for stem in stems for mate in mates for ending in ENDINGS}
-    earlier = sorted(each.name for each in folder.iterdir() if each.name in possible)
-    for name in earlier:
-        check_output(folder / name, inputs=inputs, overwrite=overwrite)
     with staging_folder(folder) as staging:
-        for name in earlier:
-            (staging / name).touch()
-        yield Splitter(staging, stems)
-        for finished in sorted(staging.iterdir()):
-            publish(finished, folder / finished.name, overwrite=overwrite, sync=False)
+        yield (splitter := Splitter(folder, staging, _stems(names), list(inputs), overwrite))
+        splitter.finish()
 
 
 def _stems(names: Sequence[Label]) -> list[str]:

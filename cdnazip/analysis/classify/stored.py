@@ -26,23 +26,33 @@ from cdnazip.sequence.records import Text, offsets_of
 _TABLE_BYTES = 2 * ROWS * STATES
 
 
-def train(classes: Iterable[Iterable[Text]], progress: Progress) -> Arrays:
-    """Texts are drawn one at a time, and kept at two bits a base. `progress` counts classes."""
-    packed, cuts, ends, count = PackedText(), [np.zeros(1, np.int64)], [0], 0
+def too_many_bases() -> InputError:
+    return InputError(f"the classes have more than the limit of {MOST_BASES:,} bases in all")
+
+
+def train(classes: Iterable[Iterable[Text]], order: list[int], progress: Progress) -> Arrays:
+    """Texts are drawn one at a time and kept at two bits a base, and then the classes are put in `order`.
+    `progress` counts classes."""
+    packed, lengths, count = PackedText(), [], 0
     for texts in classes:
+        own = []
         for bases, offsets in texts:
-            if count + len(bases) > MOST_BASES:
-                raise InputError(f"the classes have more than the limit of {MOST_BASES:,} bases in all")
+            if (count := count + len(bases)) > MOST_BASES:
+                raise too_many_bases()
             packed.append(bases)
-            cuts.append(count + offsets[1:])
-            count += len(bases)
+            own.append(np.diff(offsets))
         packed.end += -packed.end % 4
-        ends.append(count)
+        lengths.append(np.concatenate(own))
         progress(1)
+    sizes = np.array([own.sum() for own in lengths])
+    text = packed.words.view(np.uint8)[MARGIN // 4 : packed.end // 4]
+    if order != sorted(order):
+        parts = packed_classes({"bases": text, "sizes": sizes})
+        text = np.concatenate([parts[number] for number in order])
     return {
-        "sizes": np.diff(ends),
-        "bases": packed.words.view(np.uint8)[MARGIN // 4 : packed.end // 4],
-        "cuts": np.unique(np.concatenate(cuts)),
+        "sizes": sizes[order],
+        "bases": text,
+        "cuts": np.unique(offsets_of(np.concatenate([lengths[number] for number in order]))),
         "tabled": np.zeros(0, np.int64),
         "shares": np.zeros((0, STATES), np.uint16),
         "tables": np.zeros((0, ROWS, STATES), np.uint16),

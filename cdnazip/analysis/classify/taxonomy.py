@@ -26,6 +26,7 @@ _HEADINGS = {*_RANK_CODES, "lineage", "taxonomy", "taxon", "classification"}
 _PREFIXED = re.compile(r"([a-z])__(.*)", re.DOTALL)  # as GTDB, SILVA and Greengenes write a taxon
 _NO_NAMES = {"", "na", "n/a", "none", "unknown", UNCLASSIFIED}
 _ROOT_ID = 1
+_LAST_NCBI_ID = 1_000_000_000  # the numbers that we make up are higher, so that none names a real taxon
 
 
 class Taxon(NamedTuple):
@@ -90,7 +91,7 @@ def _grown(labels: Sequence[Label], lineages: list[list[Taxon]]) -> Tree:
             parents[number] = above
             if lineage and lineage[-1].rank == "G":
                 taxa[number] = taxa[number]._replace(rank="S")
-    spare = count(max(taxon.id for taxon in taxa) + 1)
+    spare = count(max(_LAST_NCBI_ID, *(taxon.id for taxon in taxa)) + 1)
     depths, ancestors = np.zeros(len(taxa), np.int64), np.array(parents)
     while (below := ancestors >= 0).any():
         depths += below

@@ -12,9 +12,8 @@ import numpy as np
 from cdnazip.analysis.classify.letters import GRADE_BITS, UNKNOWN, Queries, spans_of
 from cdnazip.kernels.jit import kernel
 from cdnazip.kernels.simd import Array, element, i64, load, mask_bits, trailing_zeros, u8, u64
+from cdnazip.opening import is_compressed
 from cdnazip.sequence.names import FIRST_WORDS
-
-ENDINGS = (".fa", ".fq", ".gb", ".embl", ".txt")
 
 _FIRST_MARK = re.compile(rb"(?:\s|\xef\xbb\xbf|[;#][^\r\n]*[\r\n])*+([^;#])")
 _FLAT_ENDINGS = {FIRST_WORDS["genbank"].encode(): ".gb", FIRST_WORDS["embl"].encode(): ".embl"}
@@ -33,8 +32,9 @@ class Verbatim(NamedTuple):
 
 
 class Tap:
-    def __init__(self, keep: bool) -> None:
+    def __init__(self, keep: bool, name: str) -> None:
         self._keep, self._text, self._mark = keep, bytearray(), b""
+        self._compression = ".gz" * is_compressed(name)
 
     def through(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         for chunk in chunks:
@@ -60,11 +60,10 @@ class Tap:
             ending, bounds[1:] = ".txt", len(self._text)
             for record, entry in zip(range(1, len(bounds)), _FLAT_ENTRY.finditer(self._text), strict=False):
                 ending, bounds[record] = _FLAT_ENDINGS[bytes(entry[1])], entry.end()
-        taken = (
-            Verbatim(bytes(self._text[: bounds[-1]]), spans_of(bounds)[:, 0], ending) if self._keep else None
-        )
-        self._text = self._text[bounds[-1] :]
-        return taken
+        text, self._text = self._text, self._text[bounds[-1] :]
+        if not self._keep:
+            return None
+        return Verbatim(bytes(text), spans_of(bounds)[:, 0], ending + self._compression)
 
 
 @kernel

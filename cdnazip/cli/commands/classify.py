@@ -10,6 +10,7 @@ import typer
 from cdnazip.cli import labelling
 from cdnazip.cli.analysis_options import SEQUENCE_HELP, Annotation
 from cdnazip.cli.cluster import Scheduler
+from cdnazip.cli.messages import counted, say
 from cdnazip.cli.options import Force, Output, Quiet, Threads
 from cdnazip.cli.progress import progress_bar
 from cdnazip.cli.results import results_to
@@ -18,8 +19,10 @@ from cdnazip.errors import InputError
 from cdnazip.outputs import is_stream
 
 if TYPE_CHECKING:
+    from cdnazip.analysis.classify.census import Census
     from cdnazip.analysis.classify.classifier import Classifier
 
+_CALLS_SHOWN = 4
 _COLUMNS = [
     Column("query"),
     Column("class"),
@@ -54,26 +57,38 @@ def command(
     min_posterior: labelling.MinPosterior = None,
     taxonomy: Annotated[
         Path | None,
-        typer.Option(metavar="TABLE|FOLDER", help="Each class's lineage, or NCBI's nodes.dmp and names.dmp."),
+        typer.Option(
+            metavar="TABLE|FOLDER",
+            help="A table of each class's lineage, or the folder of NCBI's nodes.dmp and names.dmp.",
+        ),
     ] = None,
     paired: Annotated[
-        bool, typer.Option("--paired", help="One call for both mates: two files each, or one interleaved.")
+        bool,
+        typer.Option(
+            "--paired", help="Reads are pairs, in two files or interleaved in one. Mates get one call."
+        ),
     ] = False,
     window: Annotated[
-        int | None, typer.Option(min=1, metavar="BASES", help="Classify each record piece by piece.")
+        int | None,
+        typer.Option(min=1, metavar="BASES", help="Classify a long record in pieces of this length."),
     ] = None,
     all_classes: Annotated[
         bool, typer.Option("--all", help="Add every class's code length in bits.")
     ] = False,
     output: Output = None,
     report: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the counts in Kraken's report format.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Write the counts as a Kraken report, for MultiQC or Pavian."),
     ] = None,
     abundance: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write each class's share, estimated by EM, as TSV.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Write each class's estimated share of the sample, as TSV."),
     ] = None,
     split: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", help="Write a file of the reads for each call.")
+        Path | None,
+        typer.Option(
+            metavar="FOLDER", help="Sort the reads into a file for each class, and one of the unclassified."
+        ),
     ] = None,
     force: Force = False,
     format: Format = "table",
@@ -81,18 +96,20 @@ def command(
     scheduler: Scheduler = None,
     quiet: Quiet = False,
 ) -> None:
-    """Assign each record to the class that compresses it best.
+    """Tell which of your genomes or other classes each read or contig comes from.
 
-    A class is named only if it matches better than a foreign relative would. A record that several classes
-    explain alike is ambiguous, or gets their common taxon. Any other is unclassified.
+    A class is named only if the record matches it more closely than another species would. A record that
+    matches several classes alike is ambiguous or, with --taxonomy, gets the taxon that they share. Any
+    other is unclassified.
 
     \b
     Example:
-      cdnazip classify --class human=human.fa --paired reads_1.fq.gz reads_2.fq.gz --split sorted
+      cdnazip classify --class human=human.fa --paired reads_1.fq.gz reads_2.fq.gz --split sorted -o calls.txt
       cdnazip classify --classes genomes/ --taxonomy taxdump/ --report sample.kreport reads.fq.gz
       cdnazip classify --model classes.cdm --window 5000 --format tsv contigs.fa
     """
     from cdnazip.analysis.classify.batches import Reading
+    from cdnazip.analysis.classify.labelled import holds_files
     from cdnazip.analysis.classify.taxonomy import taxonomy_files
 
     given = labelling.ClassOptions(class_files, class_set, labels, label_pattern, by_region, annotation)
@@ -124,12 +141,12 @@ def command(
         classifier = _classifier(model, given, method, options, quiet)
         run = classifier.run(reading)
         recording = run.recording(
-            queries, census=bool(report or abundance), split=split, force=force, inputs=inputs
+            queries, census=bool(written or report or abundance), split=split, force=force, inputs=inputs
         )
         census = stack.enter_context(recording)
         names = [*classifier.classes_.tolist(), *["unclassified"] * (classifier.method == "compress")]
         extras = [Column("start", ","), Column("end", ",")] * bool(window)
-        extras += [Column("file")] * (len(queries) > 1 + paired or queries[0].is_dir())
+        extras += [Column("file")] * (len(queries) > 1 + paired or holds_files(queries[0]))
         bits = [Column(f"bits:{name}", ".2f") for name in names] * all_classes
         # A bar would be drawn among the rows.
         with progress_bar("classifying", quiet=quiet or rows.isatty()) as advance:
@@ -139,6 +156,17 @@ def command(
             counts.write(census.report())
         if abundance:
             write_rows(_ABUNDANCES, census.abundances(), "tsv", shares)
+    if written and not quiet:
+        say(_closing_line(census, "pair" if paired else "window" if window else "record"))
+
+
+def _closing_line(census: "Census", noun: str) -> str:
+    calls = census.calls()
+    queries = sum(count for _, count in calls)
+    shares = [f"{count / queries:.2%} {label}" for label, count in calls[:_CALLS_SHOWN]]
+    if rest := sum(count for _, count in calls[_CALLS_SHOWN:]):
+        shares.append(f"{rest / queries:.2%} others")
+    return f"{counted(queries, noun)}: {', '.join(shares)}"
 
 
 def _classifier(

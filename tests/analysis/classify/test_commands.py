@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from cdnazip import InputError
+from cdnazip import InputError, pack
 from cdnazip.analysis.classify.labelled import labels_from_table
 from cdnazip.analysis.inputs import read
 from cdnazip.analysis.samples import bare_name
@@ -20,6 +20,13 @@ def files(tmp_path_factory, genomes):
     (folder / "classes" / "human.fa.fai").write_text("human1\t9000\n")
     (folder / "all.fa").write_text("".join(texts.values()))
     (folder / "labels.tsv").write_text("human1\thuman\nphage1\tphage\n")
+    (folder / "files.csv").write_text("file,class\nx.fa,phage\ny,human\n")
+    (folder / "unnamed").mkdir()
+    for name, label in (("x.fa", "phage"), ("y.fa", "human")):
+        (folder / "unnamed" / name).write_text(texts[label])
+    pack(
+        [folder / "classes" / name for name in ("phage.fa", "human.fa")], folder / "packed.cdz", level="fast"
+    )
     pieces = (DNA.spell(bases[500:600]) for bases in genomes.values())
     (folder / "reads.fa").write_text(">=first\n{}\n>second\n{}\n>third\n{}\n".format(*pieces, "CA" * 50))
     return folder
@@ -31,6 +38,9 @@ def test_every_way_to_give_classes_agrees(run_cdnazip, files):
         [f"--class={name}={files / 'classes' / name}.fa" for name in ("phage", "human")],
         ["--classes", files / "all.fa", "--labels", files / "labels.tsv"],
         ["--classes", files / "all.fa", "--label-pattern", "kind=(.*)"],
+        ["--classes", files / "unnamed", "--labels", files / "files.csv"],
+        ["--classes", files / "packed.cdz"],
+        ["--classes", files / "packed.cdz", "--labels", files / "labels.tsv"],
         ["--model", files / "saved.cdm"],
     ]
     (output,) = {

@@ -1,12 +1,13 @@
 """Whole samples: mates, taxa, reports, abundances and files of reads."""
 
 import gzip
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from bench.simulation import draw_reads
-from cdnazip import Classifier, InputError
+from cdnazip import Classifier, InputError, pack
 from cdnazip.analysis.classify import census, judging
 from cdnazip.analysis.classify.taxonomy import tree_of
 from cdnazip.sequence.alphabet import DNA
@@ -65,10 +66,10 @@ def test_the_report_is_kraken_s(family, tmp_path):
         " 87.50\t7\t1\tD\t2\t  Life",
         " 62.50\t5\t1\tG\t10\t    Aus",
         " 50.00\t4\t2\tS\t11\t      Aus bus",
-        " 25.00\t2\t2\tS1\t22\t        Aus_bus_K12",
+        " 25.00\t2\t2\tS1\t1000000001\t        Aus_bus_K12",
         " 12.50\t1\t0\tG\t20\t    Dus",
         " 12.50\t1\t0\tS\t21\t      Dus novus",
-        " 12.50\t1\t1\tS1\t24\t        Dus_eus",
+        " 12.50\t1\t1\tS1\t1000000003\t        Dus_eus",
     ]
 
 
@@ -139,7 +140,10 @@ def test_mates_get_one_call_and_stay_together(genomes, mates, tmp_path, monkeypa
         for label in ("phage", "human", "unclassified"):
             own = [pair for pair, call in zip(mates, calls, strict=True) if call.label == label]
             for mate in range(2):
-                assert (folder / f"{label}_{mate + 1}.fq").read_text() == "".join(pair[mate] for pair in own)
+                path = folder / f"{label}_{mate + 1}.fq"
+                is_gzipped = (number, mate) == (0, 1)
+                text = gzip.decompress(Path(f"{path}.gz").read_bytes()) if is_gzipped else path.read_bytes()
+                assert text.decode() == "".join(pair[mate] for pair in own)
 
 
 @pytest.mark.parametrize(
@@ -193,8 +197,23 @@ def test_split_files_have_safe_names_and_replace_nothing_unasked(genomes, corpus
         classifier.census(corpus_folder / "lambda.fa", split=out)
     with pytest.raises(InputError, match="both an input"):
         classifier.census(out / "_._a_b.gb", split=out, force=True)
+    (out / "_._a_b.fa").write_text(">of an earlier run\nACGT\n")
     classifier.census(corpus_folder / "lambda.fa", split=out, force=True)
-    assert (out / "_._a_b.gb").read_bytes() == b""
+    assert (out / "_._a_b.fa").read_bytes() == b""
+    assert (out / "_._a_b.gb").stat().st_size > 70_000  # another format, such as a class's own genome
+
+
+def test_mates_come_from_a_folder_or_a_collection_too(classifier, mates, tmp_path):
+    (folder := tmp_path / "reads").mkdir()
+    for mate in range(2):
+        (folder / f"r_{mate + 1}.fq").write_text("".join(pair[mate] for pair in mates))
+    pack(folder, tmp_path / "reads.cdz", level="fast")
+    for source in (folder, tmp_path / "reads.cdz"):
+        assert classifier.census(source, paired=True).calls() == [
+            ("human", 10),
+            ("phage", 10),
+            ("unclassified", 10),
+        ]
 
 
 def test_the_command_writes_every_output(program, corpus_folder, mates):
@@ -202,10 +221,14 @@ def test_the_command_writes_every_output(program, corpus_folder, mates):
         (program.folder / f"{mate}.fq").write_text("".join(pair[mate] for pair in mates))
     common = "classify", "--class", f"phage={corpus_folder / 'lambda.fa'}", "--format=tsv"
     outputs = "-o", "calls", "--report", "report", "--abundance", "shares", "--split", "reads"
-    assert program(*common, "--paired", "0.fq", "1.fq", "0.fq", "1.fq", *outputs).stdout == b""
+    done = program(*common, "--paired", "0.fq", "1.fq", "0.fq", "1.fq", *outputs)
+    assert (done.stdout, done.stderr) == (b"", "60 pairs: 66.67% unclassified, 33.33% phage\n")
     calls, report, shares = ((program.folder / name).read_text().splitlines() for name in outputs[1:6:2])
     assert calls[0].endswith("matched\tfile") and calls[1].endswith("\t0.fq") and len(calls) == 61
-    assert report[2] == " 33.33\t20\t20\tS\t2\t  phage" and shares[1] == "phage\t20\t20.0\t0.333333\t1.000000"
+    assert (
+        report[2] == " 33.33\t20\t20\tS\t1000000001\t  phage"
+        and shares[1] == "phage\t20\t20.0\t0.333333\t1.000000"
+    )
     assert (program.folder / "reads" / "phage_2.fq").read_text().count("/2 x") == 20
     assert "already exists" in program.fails(*common, "0.fq", "--report", "report")
     assert "both an input" in program.fails(*common, "0.fq", "-fo", "0.fq")
