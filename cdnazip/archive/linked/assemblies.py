@@ -9,12 +9,13 @@ import numpy as np
 import xxhash
 
 from cdnazip.archive.container import Block, Part, Stream, block_bytes, number_bytes
+from cdnazip.archive.linked.masks import TextMask
 from cdnazip.archive.linked.members import Extents
 from cdnazip.archive.streams.fasta import FastaSplitter
 from cdnazip.archive.streams.packing import effort_within, pack, pack_headers
-from cdnazip.archive.streams.splitting import Streams
+from cdnazip.archive.streams.splitting import NOTHING, Streams
 from cdnazip.engines.table import engine_of
-from cdnazip.engines.walks import Query, WalkCoder, WalkFinder, Walks, read_query, record_costs
+from cdnazip.engines.walks import Query, Route, WalkCoder, WalkFinder, Walks, read_query, record_costs
 from cdnazip.errors import CdnazipError
 from cdnazip.executors import thread_count
 from cdnazip.kernels.simd import Array
@@ -31,6 +32,18 @@ _SIDE_NS = {"fast": (0.1, 2), "default": (0.2, 6), "best": (20, 200), "exact": (
 _LEAST_SIDE_NS = 1e6
 
 
+class History(NamedTuple):
+    """What one block of walks leaves to the next, besides the text."""
+
+    coder: WalkCoder
+    mask: TextMask
+    blocks: int
+
+
+def no_history(text_end: int, recipe: int) -> History:
+    return History(WalkCoder(text_end, LEVEL_OF_RECIPE[recipe]), TextMask(), 0)
+
+
 class WalkedBlock(NamedTuple):
     body: list[bytes]  # of its frame, but for the extents
     extents: Extents  # whose costs leave out the text
@@ -44,6 +57,7 @@ class _Split(NamedTuple):
     number: int  # of the block, among those of walks
     size: int
     digest: bytes
+    spelling: Array
     extents: Extents
     firsts: Array  # as in `Records`
 
@@ -83,10 +97,9 @@ class _Stage:
 
 
 class AssemblyEncoder:
-    def __init__(self, text: PackedText, coder: WalkCoder, number: int, recipe: int, threads: int) -> None:
-        """`coder` has coded `number` blocks so far, on this text."""
-        self._coder, self._number, self._recipe, self._threads = coder, number, recipe, threads
-        self._finder = WalkFinder(text, LEVEL_OF_RECIPE[recipe], coder.graph if number else None)
+    def __init__(self, text: PackedText, history: History, recipe: int, threads: int) -> None:
+        (self._coder, self._mask, self._number), self._recipe, self._threads = history, recipe, threads
+        self._finder = WalkFinder(text, LEVEL_OF_RECIPE[recipe], self._coder.graph if self._number else None)
         self._splitter, self._finding, self._coding = FastaSplitter(MOST_BYTES), _Stage(), _Stage()
         self._text, self._first_end = text, text.end
         self._last_found: Future[_Found] | None = None
@@ -105,12 +118,11 @@ class AssemblyEncoder:
         size, threaded = int(extents.sizes.sum()), thread_count(self._threads) > 1
         found = self._finding.submit(lambda: self._find(query), threaded)
         streams = {name: data.copy() for name, data in records.streams.items()}
+        digest, spelling = xxhash.xxh3_64_digest(content[:size].data), streams.pop(Stream.SPELLING, NOTHING)
         parts = self._finding.submit(
             lambda: self._side_parts(streams, size, found.result().new_bases), threaded
         )
-        split = _Split(
-            self._number, size, xxhash.xxh3_64_digest(content[:size].data), extents, records.firsts
-        )
+        split = _Split(self._number, size, digest, spelling, extents, records.firsts)
         self._pending.append(self._coding.submit(lambda: self._code(split, query, found, parts), threaded))
         self._last_found = found
         self._number += 1
@@ -139,8 +151,10 @@ class AssemblyEncoder:
             np.diff(np.concatenate([[0], np.cumsum(each)])[split.firsts]) for each in record_costs(walks)
         )
         others = int((query.runs[:, 1] - query.runs[:, 0]).sum())
-        numbers = b"".join(map(number_bytes, (split.number, others, walks.text_end, *shape)))
-        block = Block(split.size, split.digest, walks.letters, payload, parts.result(), False)
+        masking, spelling = self._mask.encode(split.spelling, Route(self._coder.graph, walks))
+        cases = self._side_parts({Stream.SPELLING: spelling}, split.size, found.result().new_bases)
+        numbers = b"".join(map(number_bytes, (split.number, others, walks.text_end, *shape, masking)))
+        block = Block(split.size, split.digest, walks.letters, payload, parts.result() + cases, False)
         body = [*block_bytes(block), numbers]
         side_costs = (sum(map(len, body)) - len(payload)) * np.diff(split.firsts) / split.firsts[-1]
         extents = split.extents._replace(costs=shares * len(payload) + side_costs)
@@ -150,6 +164,8 @@ class AssemblyEncoder:
         per_byte, per_base = _SIDE_NS[LEVEL_OF_RECIPE[self._recipe]]
         allowed, parts = per_byte * size + per_base * new_bases, []
         for stream, data in streams.items():
+            if not len(data):
+                continue
             if stream == Stream.TEXT:
                 codec, stored = pack_headers(data, allowed)
             else:

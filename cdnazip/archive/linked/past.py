@@ -7,23 +7,25 @@ from functools import partial
 import numpy as np
 
 from cdnazip.archive.blocks import check_digest, unpack_streams
-from cdnazip.archive.container import Block, Cursor, Header, damaged
-from cdnazip.archive.linked.assemblies import MOST_BYTES
+from cdnazip.archive.container import Block, Cursor, Header, Stream, damaged
+from cdnazip.archive.linked.assemblies import MOST_BYTES, History, no_history
+from cdnazip.archive.linked.masks import Masking
 from cdnazip.archive.linked.text import TextStore
 from cdnazip.archive.pieces import Piece
 from cdnazip.archive.reference import Reference, matching_reference, starting_text
 from cdnazip.archive.streams.fasta import join_records
+from cdnazip.archive.streams.splitting import NOTHING
 from cdnazip.archive.workers import run_all
-from cdnazip.engines.walks import Route, WalkCoder
+from cdnazip.engines.walks import Route, copies_of
 from cdnazip.errors import ArchiveError
 from cdnazip.kernels.simd import Array
 from cdnazip.kernels.tapes import SLACK, blank_tape
-from cdnazip.levels import LEVEL_OF_RECIPE
 from cdnazip.progress import Progress, ignore
 from cdnazip.sequence.packed import MARGIN, WORD, PackedText
 
 # With so many walks to catch up on, a text up to this long is decoded meanwhile, whether needed or not.
 _LONG_QUEUE, _SHORT_TEXT = 8, 1 << 24
+_NO_COPIES = np.zeros((0, 3), np.int64)
 
 
 class Past:
@@ -35,7 +37,7 @@ class Past:
         self.text = TextStore(
             header.recipe, self._end, lambda: starting_text(matching_reference(header.reference, reference))
         )
-        self._coder = WalkCoder(self._end, LEVEL_OF_RECIPE[header.recipe])
+        self._coder, self._mask, _ = no_history(self._end, header.recipe)
         self._queue: deque[WalkedPiece] = deque()  # whose walks are not yet decoded
         self._count = 0
         self._failure: ArchiveError | None = None
@@ -51,13 +53,13 @@ class Past:
             self._queue.append(piece)
             self._count, self._end = self._count + 1, piece.text_end
 
-    def caught_up(self, threads: int) -> tuple[PackedText, WalkCoder, int]:
-        """The whole text, the coder after the last block, and the number of blocks: what an append needs."""
+    def caught_up(self, threads: int) -> tuple[PackedText, History]:
+        """What an append needs."""
         run_all([partial(self._walk_to, None), partial(self._load_if_short, ignore)], threads)
         text = self.text.load_all(threads, ignore)
         if self._failure or text.end != self._end:
             raise self._failure or damaged("its text does not fit its walks")
-        return text, self._coder, self._count
+        return text, History(self._coder, self._mask, self._count)
 
     def route_of(self, piece: "WalkedPiece") -> Route:
         if piece.route is None and piece.failure is None:
@@ -74,8 +76,9 @@ class Past:
         if piece.text_end > self.text.end:
             raise damaged("some bases that it needs are lost")
         with self._reading:
-            stretches = np.zeros((2, 0)) if self.text.is_whole(piece.text_end) else route.stretches()
-            return self.text.load(stretches[0], stretches[1], threads, progress).words
+            _, places, lengths = (_NO_COPIES if self.text.is_whole(piece.text_end) else copies_of(route)).T
+            starts = np.where(places > 0, places, -places - lengths)
+            return self.text.load(starts, starts + lengths, threads, progress).words
 
     def letters_buffer(self) -> Array:
         """This thread's own, which it uses again for each block."""
@@ -96,13 +99,20 @@ class Past:
                 if not self._failure:
                     self._failure = damaged("it depends on an earlier block, which is lost")
                     try:
-                        route = self._coder.decode(
-                            piece.shape, piece.block.payload, piece.block.bases, piece.text_end
-                        )
+                        self._walk(piece)
+                        self._failure = None
                     except ArchiveError as error:
                         piece.failure = error
-                    else:
-                        piece.route, self._failure = route if piece.is_wanted else None, None
+
+    def _walk(self, piece: "WalkedPiece") -> None:
+        block = piece.block
+        route, spelling = self._coder.decode(piece.shape, block.payload, block.bases, piece.text_end), None
+        if piece.masking:
+            own = block._replace(parts=[part for part in block.parts if part.stream == Stream.SPELLING])
+            stream = unpack_streams(own, 1, ignore).get(Stream.SPELLING, NOTHING)
+            spelling = self._mask.decode(piece.masking, stream, route)
+        if piece.is_wanted:
+            piece.spelling, piece.route = spelling, route
 
 
 class WalkedPiece(Piece):
@@ -118,7 +128,9 @@ class WalkedPiece(Piece):
         self.number, self.bases = cursor.number(), block.bases - cursor.number(block.bases)
         self.text_end = cursor.number()
         self.shape = cursor.number(), cursor.number(), cursor.number()
+        self.masking = Masking(cursor.number(max(Masking), "a block's kind of lower case"))
         self.route: Route | None = None
+        self.spelling: Array | None = None  # if it is not simply the block's stream
         self.failure: ArchiveError | None = None
         self._past = past
         past.add(self)
@@ -142,5 +154,8 @@ class WalkedPiece(Piece):
     def _spell(self, text: Array) -> Array:
         letters, content = self._past.letters_buffer(), np.empty(self.size + SLACK, np.uint8)
         ends = self._past.route_of(self).spell(text, letters)
-        join_records(letters, ends, unpack_streams(self.block, 1, ignore), content)
+        streams = unpack_streams(self.block, 1, ignore)
+        if self.spelling is not None:
+            streams[Stream.SPELLING] = self.spelling
+        join_records(letters, ends, streams, content)
         return content

@@ -6,7 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 from cdnazip.archive.blocks import Coding, encode_block, prepare
 from cdnazip.archive.container import FRAMES_VERSION, Header, Sink, block_bytes
-from cdnazip.archive.linked.assemblies import ENOUGH_BYTES, MOST_BYTES, AssemblyEncoder, WalkedBlock
+from cdnazip.archive.linked.assemblies import (
+    ENOUGH_BYTES,
+    MOST_BYTES,
+    AssemblyEncoder,
+    WalkedBlock,
+    no_history,
+)
 from cdnazip.archive.linked.frames import FrameWriter, Kind
 from cdnazip.archive.linked.gathering import Gatherer
 from cdnazip.archive.linked.members import MEMBERS_PER_FRAME, Extents, Member, extents_bytes, members_bytes
@@ -16,7 +22,6 @@ from cdnazip.archive.pieces import primer_bases
 from cdnazip.archive.reference import Reference, starting_text
 from cdnazip.archive.sizes import DEFAULT_BLOCK_BYTES, SEEKABLE_BLOCK_BYTES
 from cdnazip.archive.streams.splitting import Splitter
-from cdnazip.engines.walks import WalkCoder
 from cdnazip.executors import thread_count
 from cdnazip.kernels.simd import Array
 from cdnazip.levels import LEVEL_OF_RECIPE, MAX_BASES
@@ -185,12 +190,12 @@ class LinkedWriter:
 
     def _start_walking(self) -> AssemblyEncoder:
         if self._past:
-            self._text, coder, number = self._past.caught_up(self._threads)
+            self._text, history = self._past.caught_up(self._threads)
         else:
             self._text = starting_text(self._reference)
-            coder, number = WalkCoder(self._text.end, self._level), 0
+            history = no_history(self._text.end, self._header.recipe)
         self._text_written = self._text.end
-        return AssemblyEncoder(self._text, coder, number, self._header.recipe, self._threads)
+        return AssemblyEncoder(self._text, history, self._header.recipe, self._threads)
 
     def _collect_walks(self, *, all_of_them: bool) -> None:
         for block in self._assemblies.finished(all_of_them=all_of_them) if self._assemblies else ():

@@ -33,7 +33,7 @@ _LINES = 2  # lines of n letters, as many as the next number says
 _WRAPPED = 5  # the rest of the record in lines of n letters, or for 0 in one line
 _ENDS_LF, _ENDS_CRLF, _ENDS_BARE = range(3)
 
-_LOWER, _URACIL = 1, 2  # the bits of a spelling
+LOWER, _URACIL = 1, 2  # the bits of a spelling
 _FIRST_LETTER, _T, _U = b"ATU"
 _TEXT_STARTS = sum(1 << byte for byte in b">;\n\r")
 _CASE_BIT = 32
@@ -181,7 +181,7 @@ def _normalise(tapes: _Tapes, at: int, stop: int) -> None:
     used, letters = tapes.used, tapes.letters
     while at < stop:
         spelling, chunk = used[_SPELLING], load(letters, at, STRIDE)
-        other_case = mask_bits(_is_letter(chunk, _CASE_BIT * (~spelling & _LOWER)))
+        other_case = mask_bits(_is_letter(chunk, _CASE_BIT * (~spelling & LOWER)))
         other_base = mask_bits(chunk & u8(255 - _CASE_BIT) == (_T if spelling & _URACIL else _U))
         plain = min(trailing_zeros(other_case | other_base | 1 << STRIDE), stop - at)
         if spelling:
@@ -191,7 +191,7 @@ def _normalise(tapes: _Tapes, at: int, stop: int) -> None:
         if plain == STRIDE:  # apart, so that the next load need not wait for this one
             at += STRIDE
         elif (at := at + plain) < stop:
-            flips = (other_case >> plain & 1) * _LOWER + (other_base >> plain & 1) * _URACIL
+            flips = (other_case >> plain & 1) * LOWER + (other_base >> plain & 1) * _URACIL
             used[_CHANGES] = put_number(tapes.spelling, used[_CHANGES], (at - used[_LAST_CHANGE]) * 4 + flips)
             used[_SPELLING], used[_LAST_CHANGE] = spelling ^ flips, at
 
@@ -209,7 +209,7 @@ def _respell(letters: Array, count: int, changes: Array) -> bool:
         for start in range(at, stop if spelling else at, STRIDE):
             chunk = load(letters, start, STRIDE)
             spelled = where(chunk == _T, u8(_U if spelling & _URACIL else _T), chunk)
-            spelled = where(_is_letter(chunk, 0), spelled + _CASE_BIT * (spelling & _LOWER), chunk)
+            spelled = where(_is_letter(chunk, 0), spelled + _CASE_BIT * (spelling & LOWER), chunk)
             store(letters, start, where(load(_LANES, 0, STRIDE) < min(stop - start, STRIDE), spelled, chunk))
         at, spelling = stop, spelling ^ change & 3
     return read == len(changes)

@@ -4,6 +4,7 @@ Records come a *piece* at a time, and each piece is coded against all those befo
 names places in the text; the caller stores the text itself.
 """
 
+from cdnazip.engines.walks.copies import copies_of as copies_of
 from cdnazip.engines.walks.engine import WalkCoder as WalkCoder
 from cdnazip.engines.walks.engine import record_costs as record_costs
 from cdnazip.engines.walks.search.finder import WalkFinder as WalkFinder

@@ -11,7 +11,7 @@ from cdnazip.archive.reader import decode_pieces
 from cdnazip.errors import ArchiveError
 from tests.archive import samples
 
-_COMPLEMENT = bytes.maketrans(b"ACGT", b"TGCA")
+_COMPLEMENT = bytes.maketrans(b"ACGTacgt", b"TGCAtgca")
 
 
 def family(count, ancestor=samples.LAMBDA[:20_000]):
@@ -37,6 +37,15 @@ def draft(genome, seed):
 
 def drafts(count, **options):
     return [draft(genome, number) for number, genome in enumerate(family(count, **options))]
+
+
+def masked_drafts(count):
+    """They inherit the ancestor's lower case, but for the bases that change."""
+    stretches = pairwise(sorted({0, 20_000, *samples.numbers(150, 20_000, "masks")}))
+    parts = [samples.LAMBDA[start:stop] for start, stop in stretches]
+    parts[1::2] = map(bytes.lower, parts[1::2])
+    masked = b"".join(parts)
+    return drafts(count, ancestor=masked)
 
 
 def collection(files, onto=b"", recipe=1, reference=None, **options):
