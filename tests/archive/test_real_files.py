@@ -98,7 +98,7 @@ def test_real_information_costs_what_xz_needs(clean_size):
     "content", [DNA, DNA.lower(), DNA + b"\n", DNA.lower() + b"\n", DNA[:1], DNA * 30], ids=len
 )
 def test_bare_sequence_adds_at_most_32_bytes(content):
-    info = stored(content)
+    info = stored(content, block_size=1 << 30)  # which keeps the repetitive one from being walked
     assert info.archive_size - info.streams["bases"] <= 32
 
 

@@ -72,7 +72,7 @@ def command(
 
     \b
     Methods:
-      compress   the size of a real archive of the bases, at --level
+      compress   the size of an archive of the bases by the model of --level
       online     the same model's cost, without the archive's 30 bytes of overhead
       cv         each eighth predicted from the rest, by a slow, full search
       segments   each twentieth predicted from those before, by that search
