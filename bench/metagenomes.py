@@ -19,7 +19,7 @@ from bench.genomes import genome
 from bench.markdown import print_table
 from bench.peers import Numbers, build_kraken2, kraken2, write_fasta
 from bench.processes import CDNAZIP, usage
-from bench.simulation import READ, draw_long_reads, draw_reads
+from bench.simulation import READ, draw_long_reads, draw_reads, humanlike_chromosomes
 from cdnazip.analysis.classify.classifier import Classifier
 from cdnazip.analysis.inputs import read
 from cdnazip.sequence.alphabet import LETTERS, Bases
@@ -212,29 +212,39 @@ def speed(data: Data) -> None:
 
 
 def large(data: Data) -> None:
-    """One class of 3.1 Gb: 66 Mb of chromosome X, so that it has real repeats, and random bases."""
-    random, human = np.random.default_rng(1), genome(data.main, "chrX66")
-    parts = [draw_reads(human, 50_000, random, _CLEAN)]
+    """A host of 3.1 Gb, and then 8 Gb in all."""
+    random, count = np.random.default_rng(1), 50_000
+    bacteria = [draw_reads(each, count // 50, random, _CLEAN) for each in data.genomes("species").values()]
+
+    def write_genome(path: Path, chromosomes: int) -> list[Bases]:
+        """Return reads of it."""
+        reads = []
+        with path.open("wb") as file:
+            for number, bases in enumerate(humanlike_chromosomes(chromosomes, 100_002_000, random)):
+                file.writelines([b">%d\n" % number, bases.tobytes().translate(LETTERS * 64), b"\n"])
+                reads.append(draw_reads(bases, -(-count // chromosomes), random, _CLEAN))
+        return reads
+
+    def rows(folder: Path) -> Iterator[list[str]]:
+        reads = _write_reads(folder / "reads.fq", [*bacteria, *write_genome(folder / "host.fa", 31)])
+        model, calls = folder.with_name("large.cdm"), folder.with_name("calls.tsv")
+        for size in ("3.1", "8"):
+            if size == "8":
+                write_genome(folder / "other.fa", 49)
+            classes = (f"--class={path.stem}={path}" for path in folder.glob("*.fa"))
+            training = usage(*CDNAZIP, "train", *classes, "-fo", model)
+            classifying = usage(*CDNAZIP, "classify", "--model", model, "--format=tsv", "-fo", calls, reads)
+            called = np.array([line.split("\t")[1] == "host" for line in calls.read_text().splitlines()[1:]])
+            yield [
+                size,
+                *(f"{seconds:.0f} s, {mb / 1000:.1f} GB" for seconds, mb in (training, classifying)),
+                *(f"{own.mean():.3%}" for own in (called[count:], called[:count])),
+            ]
+
     with tempfile.TemporaryDirectory() as name:
-        fasta, model = write_fasta(Path(name, "large.fa"), [human]), Path(name, "large.cdm")
-        with fasta.open("ab") as file:
-            for number in range(25):
-                text = random.bytes(121_400_000).translate(LETTERS * 64)
-                file.writelines([b">%d\n" % number, text, b"\n"])
-                start = np.frombuffer(
-                    text[:1_000_000].translate(bytes.maketrans(LETTERS, bytes(range(4)))), np.uint8
-                )
-                parts.append(draw_reads(start, 2000, random, _CLEAN))
-        parts += [draw_reads(each, 2000, random, _CLEAN) for each in data.genomes("species").values()]
-        reads, calls = _write_reads(Path(name, "reads.fq"), parts), Path(name, "calls.tsv")
-        used = {"train": usage(*CDNAZIP, "train", "--class", f"host={fasta}", "-o", model)}
-        used["classify"] = usage(*CDNAZIP, "classify", "--model", model, "--format=tsv", "-o", calls, reads)
-        called = np.array([line.split("\t")[1] == "host" for line in calls.read_text().splitlines()[1:]])
-    rows = ([job, f"{seconds:.0f}", f"{megabytes / 1000:.1f}"] for job, (seconds, megabytes) in used.items())
-    print_table("A class of 3.1 Gb, and 200,000 reads", ["job", "seconds", "peak GB"], rows)
-    print(
-        f"\nCalled: {called[:100_000].mean():.3%} of its reads, {called[100_000:].mean():.3%} of bacteria's"
-    )
+        (folder := Path(name, "classes")).mkdir()
+        heads = ["Gb", "train", "classify", "host's reads called host", "bacteria's"]
+        print_table("Large classes, and 100,000 reads", heads, rows(folder))
 
 
 def small(data: Data) -> None:

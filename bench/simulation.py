@@ -1,10 +1,13 @@
-"""Reads drawn from genomes, with errors of known kinds."""
+"""Reads drawn from genomes, with errors of known kinds, and a genome with repeats like a human one."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
 from cdnazip.sequence.alphabet import Bases
 
 READ = 150
+_ROW = 3000  # bases that hold one copy of each interspersed repeat
 
 
 def draw_reads(
@@ -31,3 +34,27 @@ def draw_long_reads(
         noisy[copies.cumsum()[copies == 2] - 1] = random.integers(4, size=np.sum(copies == 2))
         reads.append(noisy)
     return reads
+
+
+def humanlike_chromosomes(count: int, size: int, random: np.random.Generator) -> Iterator[Bases]:
+    """A tenth is copies of one 300-base element, like Alu, and a sixth is pieces of one of 6 kb, like L1.
+    Copies are 1 to 20% from their element. Another 3% is a satellite, and 1% is simple repeats."""
+    short, long, monomer = (random.integers(4, size=each, dtype=np.uint8) for each in (300, 6000, 171))
+    short[-20:] = 0
+    pieces = np.lib.stride_tricks.sliding_window_view(long, 500)
+
+    def diverge(copies: Bases, *shares: float) -> None:
+        chances = (random.choice(shares, (len(copies), 1)) * 256 * 4 / 3).astype(np.uint8)
+        lots = random.integers(256, size=copies.shape, dtype=np.uint8)
+        copies ^= (lots < chances) * random.integers(4, size=copies.shape, dtype=np.uint8)
+
+    for _ in range(count):
+        rows = np.frombuffer(random.bytes(size // _ROW * _ROW), np.uint8).reshape(-1, _ROW) & 3
+        rows[:, :300], rows[:, 1500:2000] = short, pieces[random.integers(len(pieces), size=len(rows))]
+        rows[:, 800:830] = np.tile(rows[:, 800:802], 15)
+        diverge(rows[:, :300], 0.01, 0.06, *[0.1] * 5, *[0.14] * 3)
+        diverge(rows[:, 1500:2000], 0.01, 0.04, 0.08, 0.12, 0.16, 0.2, 0.2)
+        satellite = rows[: len(rows) * 3 // 100]
+        satellite[:] = np.resize(monomer, satellite.shape)
+        diverge(satellite, 0.01, 0.02, 0.15)
+        yield rows.ravel()

@@ -19,7 +19,10 @@ SHORT = 320  # bases
 NO_ANCHOR = -1
 AT, DIAGONAL, BAND, NEXT = range(4)  # Anchors.rows
 _STAMP, _KEY, RANK, _LAST_AT = range(4)  # Anchors.bands
-_PIECES, _ROWS, OWNERS, _FEWEST = range(4)  # Anchors.counts; the last is a short piece's fewest mismatches
+# Anchors.counts. The last three are a short piece's fewest mismatches, the class that has them, and the class
+# whose copies of a seed were too many to follow, or _NO_CLASS or _SEVERAL.
+_PIECES, _ROWS, OWNERS, _FEWEST, _LEADER, _THINNED = range(6)
+_NO_CLASS, _SEVERAL = -1, -2
 
 _BAND_BITS = 7
 _SPACING = 64  # bases between the anchors of one band
@@ -48,7 +51,7 @@ def new_anchors(classes: int) -> Anchors:
         np.full(classes, NO_ANCHOR, i64),
         np.zeros(classes, i64),
         np.zeros((2 << rows.bit_length(), 4), i64),
-        np.zeros(4, i64),
+        np.zeros(6, i64),
         np.empty((PIECE, 3), i64),
         np.empty(_HITS + _CROWD + (_OF_A_CROWD + 2) * classes, i64),
     )
@@ -57,13 +60,15 @@ def new_anchors(classes: int) -> Anchors:
 @kernel
 def find_anchors(anchors: Anchors, index: Index, piece: Piece, size: int) -> None:
     """A short piece first tries groups of seeds that do not overlap, each of which meets every phase of the
-    stride. A mismatch spoils one group, so if the best diagonal has few, its rivals have been found too."""
+    stride. A mismatch spoils one group, so if the best diagonal has few, its rivals have been found too.
+    A seed that is too common to follow everywhere may hide a rival, unless only the leader has so many."""
     counts = anchors.counts
     for number in range(counts[OWNERS]):
         anchors.heads[anchors.owners[number]] = NO_ANCHOR
     counts[_PIECES] += 1
     counts[_ROWS], counts[OWNERS], counts[_FEWEST] = 0, 0, size
-    group, groups = index.span + index.stride - 1, 0
+    counts[_LEADER] = counts[_THINNED] = _NO_CLASS
+    group, groups, crowded = index.span + index.stride - 1, 0, 0
     for attempt in range(0 if size <= SHORT else _EVERY_SEED, _EVERY_SEED + 1):
         count, is_last = 0, attempt == _EVERY_SEED
         for first in range(0 if is_last else attempt * group, 1 if is_last else size - group + 1, 2 * group):
@@ -73,8 +78,8 @@ def find_anchors(anchors: Anchors, index: Index, piece: Piece, size: int) -> Non
                 anchors.seeds[count, 0], anchors.seeds[count, 1], anchors.seeds[count, 2] = at, bucket, tag
                 prefetch(index.starts, bucket)
                 count += 1
-        groups -= _follow_seeds(anchors, index, piece, size, count)
-        if counts[_FEWEST] + _RIVALRY < groups:
+        crowded += _follow_seeds(anchors, index, piece, size, count)
+        if counts[_FEWEST] + _RIVALRY < groups - crowded * i64(counts[_THINNED] != counts[_LEADER]):
             break
 
 
@@ -137,8 +142,11 @@ def _note_hits(anchors: Anchors, index: Index, seed: int, low: int, high: int, f
 def _sample_crowd(anchors: Anchors, index: Index, seed: int, low: int, high: int, found: int) -> int:
     """Every class keeps its say."""
     while low < high:
-        end = _end_of_class(index, low, high)
+        owner = owner_of(index, place_of(index, index.entries[low]))
+        end = _end_of_class(index, owner, low, high)
         step = (end - low - 1) // _OF_A_CROWD + 1
+        if step > 1 and anchors.counts[_THINNED] != owner:
+            anchors.counts[_THINNED] = owner if anchors.counts[_THINNED] == _NO_CLASS else _SEVERAL
         for row in range(low + seed % step, end, step):
             anchors.hits[u64(found)] = row << 16 | seed
             found += i64((i64(index.entries[row]) ^ anchors.seeds[seed, 2]) & (1 << index.tag_bits) - 2 == 0)
@@ -147,9 +155,11 @@ def _sample_crowd(anchors: Anchors, index: Index, seed: int, low: int, high: int
 
 
 @kernel
-def _end_of_class(index: Index, low: int, high: int) -> int:
+def _end_of_class(index: Index, owner: int, low: int, high: int) -> int:
     """The first entry after `low` that is another class's."""
-    end = index.ends[owner_of(index, place_of(index, index.entries[low]))] + 3 & -4
+    end = index.ends[owner] + 3 & -4
+    if place_of(index, index.entries[high - 1]) < end:
+        return high
     low += 1
     while low < high:
         middle = (low + high) >> 1
@@ -161,12 +171,14 @@ def _end_of_class(index: Index, low: int, high: int) -> int:
 
 
 @kernel
-def _distance(index: Index, piece: Piece, diagonal: int, start: int, end: int) -> int:
-    count = 0
+def _compare(index: Index, piece: Piece, diagonal: int, start: int, end: int) -> tuple[int, int]:
+    """The mismatches, and a rank to which words that do not match, such as an adapter's, add no noise."""
+    count = rank = 0
     for at in range(start, end, WORD):
         difference = word_at(piece.words, MARGIN + at) ^ word_at(index.words, diagonal + at)
-        count += mismatches(difference, end - at)
-    return count
+        own = mismatches(difference, end - at)
+        count, rank = count + own, rank + max(min(end - at, WORD) - 2 * own, 0)
+    return count, rank
 
 
 @kernel
@@ -174,7 +186,7 @@ def _is_promising(index: Index, piece: Piece, size: int, at: int, diagonal: int)
     """Either the surroundings agree by half, or the seed is whole, as it is between close indels."""
     start = max(min(at - (_SURROUNDINGS - index.span) // 2, size - _SURROUNDINGS), 0)
     end = min(start + _SURROUNDINGS, size)
-    if 2 * _distance(index, piece, diagonal, start, end) <= end - start - index.weight:
+    if 2 * _compare(index, piece, diagonal, start, end)[0] <= end - start - index.weight:
         return True
     run = agreement(piece.words, MARGIN + at, index.words, diagonal + at, min(size - at, WORD))
     if run < index.span:
@@ -218,8 +230,10 @@ def _take_hit(anchors: Anchors, index: Index, piece: Piece, size: int, at: int, 
         bands[slot, _STAMP], bands[slot, _KEY], bands[slot, RANK] = counts[_PIECES], key, 1
     if size <= SHORT:
         start, end = max(at - behind, 0), min(at + ahead, size)
-        distance = _distance(index, piece, diagonal, start, end) + size - (end - start)
-        bands[slot, RANK], counts[_FEWEST] = size + 1 - distance, min(counts[_FEWEST], distance)
+        distance, rank = _compare(index, piece, diagonal, start, end)
+        bands[slot, RANK], distance = 1 + rank, distance + size - (end - start)
+        if distance < counts[_FEWEST]:
+            counts[_FEWEST], counts[_LEADER] = distance, owner
     if is_first:
         anchors.owners[counts[OWNERS]] = owner
         counts[OWNERS] += 1
