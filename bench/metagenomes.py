@@ -24,7 +24,6 @@ from cdnazip.analysis.classify.classifier import Classifier
 from cdnazip.analysis.inputs import read
 from cdnazip.sequence.alphabet import LETTERS, Bases
 
-# The classifier's constants were chosen with none of these genera held out.
 _FOREIGN = "Acetivibrio Aquifex Bacillus Blochmannia Caulobacter Cloacibacterium Corynebacterium Haemophilus"
 _FOREIGN += " Lysobacter Meiothermus Streptococcus"
 _SISTER = "Raoultella"  # which many take for a Klebsiella

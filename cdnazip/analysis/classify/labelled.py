@@ -99,7 +99,7 @@ def from_files(path: StrPath, table: StrPath | None = None) -> dict[str, list[So
     if table is None:
         return classes
     files = [PurePath(own[0].name).name for own in classes.values()]
-    # Only the first column is searched: the labels of records may well be the names of their files.
+    # Only one column is searched: the labels of records may well be the names of their files.
     labels = _labels_in(table, list(classes), files, 1)
     grouped: dict[str, list[Source]] = defaultdict(list)
     if any(labels):
@@ -177,10 +177,11 @@ def _labels_in(path: StrPath, names: list[str], long_names: list[str], name_colu
         tables = [_rows(lines, delimiter) for delimiter in "\t,; "]
     except (UnicodeDecodeError, csv.Error) as error:
         raise InputError(f"{path} is not a table in UTF-8 text: {error}") from error
+    first = int(any(row[0].lower() in _LABEL_HEADINGS for rows in tables for row in rows[:1]))
     # The separator and the column of names are those by which most records are found.
     readings = (
         [[row[at].removeprefix(">"), *row[:at], *row[at + 1 :]] for row in rows if len(row) > at]
-        for at in range(name_columns)
+        for at in range(first, first + name_columns)
         for rows in tables
     )
     rows = max(readings, key=lambda rows: len(wanted.intersection(row[0] for row in rows)))

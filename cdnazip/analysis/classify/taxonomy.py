@@ -25,6 +25,7 @@ _RANK_CODES = {"domain": "D", "superkingdom": "D", "kingdom": "K"} | dict(
 _HEADINGS = {*_RANK_CODES, "lineage", "taxonomy", "taxon", "classification"}
 _PREFIXED = re.compile(r"([a-z])__(.*)", re.DOTALL)  # as GTDB, SILVA and Greengenes write a taxon
 _NO_NAMES = {"", "na", "n/a", "none", "unknown", UNCLASSIFIED}
+_DOMAINS = ("archaea", "bacteria", "eukaryota", "viruses")
 _ROOT_ID = 1
 _LAST_NCBI_ID = 1_000_000_000  # the numbers that we make up are higher, so that none names a real taxon
 
@@ -124,34 +125,48 @@ def _read_table(path: Path) -> list[list[str]]:
 def _in_table(labels: Sequence[Label], rows: list[list[str]], source: str) -> list[list[Taxon]]:
     """Each row is a class and its taxa, from the top down, in cells of their own or between semicolons."""
     wanted = {_key(label) for label in labels}
+    rows = _classes_first(rows, wanted)
     heads = next((row for row in rows if any(_key(cell) in _HEADINGS for cell in row[1:])), [])
     heads = [] if heads and _key(heads[0]) in wanted else [_key(cell) for cell in heads]
-    # Under headings, the other columns are notes. Ranks are put from the top down, however they were.
-    order = [*_RANK_CODES, "subspecies", "strain"]
-    columns = sorted(
-        (at for at, head in enumerate(heads) if at and head in order), key=lambda at: order.index(heads[at])
-    )
-    columns = columns or [at for at, head in enumerate(heads) if at and head in _HEADINGS][:1]
+    columns = _lineage_columns(heads, [row for row in rows if _key(row[0]) in wanted])
     found: dict[str, list[Taxon]] = {}
     for row in rows:
-        if row and (key := _key(row[0])) in wanted:
+        if (key := _key(row[0])) in wanted:
             chosen = [at for at in columns or range(1, len(row)) if at < len(row)]
-            lineage = _lineage(
-                [(row[at], _RANK_CODES.get(heads[at], "") if heads else "") for at in chosen], key
-            )
+            ranks = [_RANK_CODES.get(heads[at], "") if heads else "" for at in chosen]
+            lineage = _lineage([row[at] for at in chosen], ranks, key)
             if found.setdefault(key, lineage) != lineage:
                 raise InputError(f"{source} gives {row[0]!r} two lineages")
     _refuse_missing([label for label in labels if _key(label) not in found], source, "give it a row")
     return [found[_key(label)] for label in labels]
 
 
-def _lineage(cells: list[tuple[str, str]], key: str) -> list[Taxon]:
+def _classes_first(rows: list[list[str]], wanted: set[str]) -> list[list[str]]:
+    """The first column that names the most classes is moved to the front. Rows that lack it are dropped."""
+
+    def named(at: int) -> int:
+        return len(wanted.intersection(_key(row[at]) for row in rows if at < len(row)))
+
+    at = 0 if named(0) == len(wanted) else max(range(max(map(len, rows), default=0)), key=named, default=0)
+    return [[row[at], *row[:at], *row[at + 1 :]] for row in rows if at < len(row)]
+
+
+def _lineage_columns(heads: list[str], rows: list[list[str]]) -> list[int]:
+    """From the top rank down, and none if every column may be one. The others hold notes."""
+    order = [*_RANK_CODES, "subspecies", "strain"]
+    ranked = [at for rank in order for at, head in enumerate(heads) if at and head == rank]
+    headed = [at for at, head in enumerate(heads) if at and head in _HEADINGS]
+    listed = sorted({at for row in rows for at, cell in enumerate(row) if at and ";" in cell})
+    return ranked or headed[:1] or listed[:1]
+
+
+def _lineage(cells: list[str], ranks: list[str], key: str) -> list[Taxon]:
     taxa = []
-    for cell, rank in cells:
+    for cell, rank in zip(cells, ranks, strict=True):
         for name in cell.split(";"):
             prefixed = _PREFIXED.fullmatch(name.strip())
             code = prefixed[1].upper() if prefixed and prefixed[1].upper() in "K" + _RANKS else rank
-            if (name := (prefixed[2] if prefixed else name).strip()).casefold() not in _NO_NAMES:
+            if (name := " ".join((prefixed[2] if prefixed else name).split())).casefold() not in _NO_NAMES:
                 taxa.append(Taxon(canonical(name), code))
     if not taxa or any(taxon.rank for taxon in taxa):
         return taxa
@@ -159,8 +174,9 @@ def _lineage(cells: list[tuple[str, str]], key: str) -> list[Taxon]:
     keys = [_key(taxon.name) for taxon in taxa]
     binomials = (at for at in range(1, len(keys)) if keys[at].startswith(keys[at - 1] + " "))
     species = next(binomials, len(keys) - (keys[-1] == key))
-    ranks = dict(zip(range(species, -1, -1), reversed(_RANKS), strict=False))
-    return [taxon._replace(rank=ranks.get(at, "")) for at, taxon in enumerate(taxa)]
+    guessed = dict(enumerate(_RANKS)) if species == len(_RANKS) - 1 else {species - 1: "G", species: "S"}
+    guessed |= {at: "D" for at, name in enumerate(keys) if name in _DOMAINS}
+    return [taxon._replace(rank=guessed.get(at, "")) for at, taxon in enumerate(taxa)]
 
 
 def _refuse_missing(labels: list[Label], source: object, remedy: str) -> None:

@@ -20,7 +20,7 @@ def files(tmp_path_factory, genomes):
     (folder / "classes" / "human.fa.fai").write_text("human1\t9000\n")
     (folder / "all.fa").write_text("".join(texts.values()))
     (folder / "labels.tsv").write_text("human1\thuman\nphage1\tphage\n")
-    (folder / "files.csv").write_text("file,class\nx.fa,phage\ny,human\n")
+    (folder / "files.csv").write_text("class,file\nphage,x.fa\nhuman,y\n")
     (folder / "unnamed").mkdir()
     for name, label in (("x.fa", "phage"), ("y.fa", "human")):
         (folder / "unnamed" / name).write_text(texts[label])

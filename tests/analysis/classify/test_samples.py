@@ -47,6 +47,7 @@ def write_dump(folder):
         ("", lambda label, taxa: f"{label}\t{';'.join(taxa)}\n"),
         ("\ufeffname,lineage,year\r\n", lambda label, taxa: f'{label},"{"; ".join(taxa)}",1999\r\n\r\n'),
         ("", lambda label, taxa: "{}\td__{};p__;g__{};s__{}\n".format(label, *taxa)),
+        ("", lambda label, taxa: f"{';'.join(taxa)}\t{label}\tsome note\n"),
         ("genome;Species;Genus;Domain\n", lambda label, taxa: ";".join([label, *taxa[::-1]]) + "\n"),
     ],
 )
@@ -71,6 +72,18 @@ def test_the_report_is_kraken_s(family, tmp_path):
         " 12.50\t1\t0\tS\t21\t      Dus novus",
         " 12.50\t1\t1\tS1\t1000000003\t        Dus_eus",
     ]
+
+
+@pytest.mark.parametrize(
+    ("lineage", "ranks"),
+    [
+        ("Bacteria;Bus;Cus;Dus;Eus;Aus", ["D", "P", "C", "O", "F", "G"]),
+        ("Bacteria;Bus;Aus", ["D", "", "G"]),
+        ("Bacteria", ["D"]),
+    ],
+)
+def test_only_plain_ranks_are_guessed(lineage, ranks):
+    assert [taxon.rank for taxon in tree_of(["Aus cus"], {"Aus cus": lineage}).taxa[2:]] == ranks
 
 
 def test_a_class_may_be_a_taxon_above_another(tmp_path):
