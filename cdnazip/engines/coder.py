@@ -1,4 +1,4 @@
-"""The range coder: constriction encodes, and a twin of its decoder runs inside the kernels.
+"""The range coder: `encoders` writes the words, and a twin of constriction's decoder runs inside the kernels.
 
 A symbol of constriction's is an interval of [0, 2**24). Successive bases narrow one such interval
 until it is too small to divide accurately, so one symbol carries about six ordinary bases.
@@ -7,14 +7,14 @@ Frozen: every released engine depends on these intervals.
 
 from typing import NamedTuple
 
-import constriction
 import numpy as np
 
+from cdnazip.engines.encoders import PRECISION as PRECISION
+from cdnazip.engines.encoders import WHOLE as WHOLE
+from cdnazip.engines.encoders import encoder_class
 from cdnazip.kernels.jit import aligned_zeros, kernel
 from cdnazip.kernels.simd import Array, element, i64, u64
 
-PRECISION = 24
-WHOLE = 1 << PRECISION  # probability 1
 _NARROWEST = 1 << 13  # an interval below this takes no more bases
 _WORD_BITS = 32
 
@@ -41,26 +41,17 @@ class Encoder:
 
     def __init__(self, capacity: int) -> None:
         self.state = _coder(False, np.empty(0, np.uint32), capacity)
-        self._encoder = constriction.stream.queue.RangeEncoder()
+        self._encoder = encoder_class()()
 
     def drain(self) -> None:
         if count := int(self.state.registers[_CURSOR]):
-            symbols, weights = as_symbols(self.state.intervals[:count])
-            # Whole weights that sum to 2**24 - 3 become exactly those numbers plus one.
-            family = constriction.stream.model.Categorical(perfect=False)
-            self._encoder.encode(symbols, family, weights)
+            self._encoder.encode(self.state.intervals[:count])
             self.state.registers[_CURSOR] = 0
 
     def finish(self) -> bytes:
         """Big-endian words, less the zero bytes at the end, which the decoder supplies."""
         self.drain()
-        return self._encoder.get_compressed().astype(">u4").tobytes().rstrip(b"\0")
-
-
-def as_symbols(intervals: Array) -> tuple[Array, Array]:
-    symbols, weights = np.empty(len(intervals), np.int32), np.empty((len(intervals), 3), np.float32)
-    _as_symbols(intervals, symbols, weights)
-    return symbols, weights
+        return self._encoder.finish().astype(">u4").tobytes().rstrip(b"\0")
 
 
 def decoder(payload: bytes | memoryview) -> Coder:
@@ -105,23 +96,6 @@ def _encode(coder: Coder, cuts: Array, bases: Array, count: int) -> None:
         full = -i64((width < _NARROWEST) | (column == count - 1))
         waiting, low, width = waiting - full, low & ~full, width & ~full | WHOLE & full
     coder.registers[_CURSOR] = waiting
-
-
-@kernel
-def _as_symbols(intervals: Array, symbols: Array, weights: Array) -> None:
-    """Each interval as one of three symbols, whose widths less one are its `weights`.
-
-    No symbol may be empty, so an interval at an end has the other two on one side.
-    """
-    for row in range(len(intervals)):
-        low, width = intervals[row] >> 32, intervals[row] & 0xFFFFFFFF
-        symbol, first, second = 1, low, width
-        if low == 0:
-            symbol, first, second = 0, width, 1
-        elif low + width == WHOLE:
-            symbol, first, second = 2, 1, low - 1
-        symbols[row] = symbol
-        weights[row, 0], weights[row, 1], weights[row, 2] = first - 1, second - 1, WHOLE - first - second - 1
 
 
 @kernel

@@ -1,10 +1,18 @@
-"""The kernel's decoder against constriction's own."""
+"""The kernels' decoder and encoder against constriction's own."""
 
-import constriction
 import numpy as np
 import pytest
 
-from cdnazip.engines.coder import WHOLE, Encoder, as_symbols, code_bases, decoder
+from cdnazip.engines import coder
+from cdnazip.engines.coder import WHOLE, Encoder, code_bases, decoder
+from cdnazip.engines.encoders import ConstrictionEncoder, TwinEncoder, as_symbols
+
+constriction = pytest.importorskip("constriction")
+
+
+@pytest.fixture(params=[ConstrictionEncoder, TwinEncoder], autouse=True)
+def either_encoder(request, monkeypatch):
+    monkeypatch.setattr(coder, "encoder_class", lambda: request.param)
 
 
 def random_cuts(random, count, sharpness):
@@ -42,7 +50,7 @@ def words_of(payload):
 
 
 @pytest.mark.parametrize("sharpness", [0, 1, 8, 200])
-def test_both_decoders_read_what_constriction_wrote(sharpness):
+def test_both_decoders_read_what_was_written(sharpness):
     """The bases ignore the probabilities, so at high sharpness most have probability zero."""
     random = np.random.default_rng(sharpness)
     cuts, bases = random_cuts(random, 5000, sharpness), random.integers(0, 4, 5000).astype(np.uint8)
