@@ -10,7 +10,6 @@ function, its arguments and its result must pickle, and paths must be absolute a
 """
 
 import contextlib
-import os
 import threading
 import time
 from abc import ABC, abstractmethod
@@ -20,6 +19,7 @@ from types import TracebackType
 from typing import Any, Self, TypeVar
 
 from cdnazip import __version__
+from cdnazip.cores import available_cores as available_cores
 from cdnazip.errors import CdnazipError, InputError
 
 Result = TypeVar("Result")
@@ -27,10 +27,6 @@ Result = TypeVar("Result")
 _CONNECT_SECONDS = 10.0
 _WORKER_SECONDS = 60.0  # how long a cluster may be without workers
 _POLL_SECONDS = 2.0
-
-
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def thread_count(threads: int | None) -> int:
