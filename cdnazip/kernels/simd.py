@@ -39,8 +39,15 @@ add_quads = Primitive("add_quads")  # (array, indices, offset, floats): adds tha
 prefetch = Primitive("prefetch")  # (array, index or indices): any address is allowed
 load_acquire = Primitive("load_acquire")  # (int64 array, index): sees all that preceded its store_release
 store_release = Primitive("store_release")  # (int64 array, index, value)
+# (int64 array, index, expected, value): stores `value` if `expected` is there, at once, and tells whether
+compare_and_swap = Primitive("compare_and_swap")
+sleep = Primitive("sleep")  # (microseconds)
 yield_core = Primitive("yield_core")  # (): lets another thread run, if one is waiting for this core
 unpack_row = Primitive("unpack_row")  # (table from jit.pack_rows, row, any tuple of the rows' type)
+
+# Hints, which change no result.
+unrolled = Primitive("unrolled")  # (range of constant length): a `for` over it is written out in full
+has_wide_registers = Primitive("has_wide_registers")  # (): 32 of 64 bytes; other processors hold a quarter
 
 # Lane by lane.
 where = Primitive("where")  # (mask, chosen, otherwise)

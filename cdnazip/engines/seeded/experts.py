@@ -37,6 +37,7 @@ from cdnazip.kernels.simd import (
     splat,
     total,
     u32,
+    unrolled,
     where,
 )
 
@@ -96,7 +97,7 @@ def mix_hamming_experts(experts: Experts, pool: Pool, tables: Array, background:
         expected = gather_quads(tables, entry, 0) + flat
         window_weight = (tables[experts.window_table + window] + flat) / all_windows
         weights = split(expected * (window_weight / quad_sum(expected)))
-        for band in range(_BANDS):
+        for band in unrolled(range(_BANDS)):
             counts = convert(tallies[band] >> quarters() * 8 & 0xFF, f32)
             scale = weights[band] / (quad_sum(counts) + _BACKGROUND_SHARE)
             mixture += counts * scale

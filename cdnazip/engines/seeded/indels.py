@@ -29,6 +29,7 @@ from cdnazip.kernels.simd import (
     maximum,
     minimum,
     popcount,
+    unrolled,
     where,
 )
 
@@ -105,7 +106,7 @@ def _best_diagonal(
     for word in range(-1, 2 * reach // WORD):
         older, newer = newer, read_word(text, stripes, source + (word + 1) * WORD)
         if word >= 0:
-            for offset in range(WORD):
+            for offset in unrolled(range(WORD)):
                 copy = older >> 2 * offset | newer << 1 << 31 - 2 * offset  # two shifts, as 32 is too far
                 run, number = leading_zeros(copy ^ recent) >> 1, word * WORD + offset
                 merit = run * _MERIT_OF_BASE + (_OWN_HANDICAP - _handicap(abs(number - reach)))

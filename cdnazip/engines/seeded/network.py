@@ -9,7 +9,18 @@ from typing import NamedTuple
 
 from cdnazip.kernels.jit import aligned_zeros, fixed, kernel
 from cdnazip.kernels.lanes import LANES, floats, get, lane_numbers, put, rows
-from cdnazip.kernels.simd import Array, Vector, element, f32, gather_quads, maximum, square_root, where
+from cdnazip.kernels.simd import (
+    Array,
+    Vector,
+    element,
+    f32,
+    gather_quads,
+    has_wide_registers,
+    maximum,
+    square_root,
+    unrolled,
+    where,
+)
 
 BLOCK = 8  # rows of a product that are summed together in registers
 _LEAK = 1 / 16
@@ -63,18 +74,28 @@ def _products(
 ) -> tuple[Vector, ...]:
     """Eight rows of a product: row i sums `scalars[at + i * across + k * along] * vectors[first + k]`."""
     a = b = c = d = e = f = g = h = floats(0)
-    for row in range(first, first + count):
-        vector = get(vectors, row)
-        a += vector * element(scalars, at)
-        b += vector * element(scalars, at + across)
-        c += vector * element(scalars, at + 2 * across)
-        d += vector * element(scalars, at + 3 * across)
-        e += vector * element(scalars, at + 4 * across)
-        f += vector * element(scalars, at + 5 * across)
-        g += vector * element(scalars, at + 6 * across)
-        h += vector * element(scalars, at + 7 * across)
-        at += along
+    together = has_wide_registers()  # or else four at a time, as no more stay in registers
+    for row in range(count):
+        vector, here = get(vectors, first + row), at + row * along
+        a, b, c, d = _add_products(a, b, c, d, vector, scalars, here, across)
+        if together:
+            e, f, g, h = _add_products(e, f, g, h, vector, scalars, here + 4 * across, across)
+    for row in range(0 if together else count):
+        vector, here = get(vectors, first + row), at + row * along
+        e, f, g, h = _add_products(e, f, g, h, vector, scalars, here + 4 * across, across)
     return a, b, c, d, e, f, g, h
+
+
+@kernel
+def _add_products(
+    a: Vector, b: Vector, c: Vector, d: Vector, vector: Vector, scalars: Array, at: int, across: int
+) -> tuple[Vector, Vector, Vector, Vector]:
+    return (
+        a + vector * element(scalars, at),
+        b + vector * element(scalars, at + across),
+        c + vector * element(scalars, at + 2 * across),
+        d + vector * element(scalars, at + 3 * across),
+    )
 
 
 @kernel
@@ -85,7 +106,7 @@ def forward(network: Network) -> None:
         leak = f32(_LEAK if hidden else 1)
         for block in range(0, outputs, BLOCK):
             sums = _products(network.weights, start + block, 1, stride, network.units, source, inputs)
-            for row in range(BLOCK):
+            for row in unrolled(range(BLOCK)):
                 put(network.units, target + block + row, maximum(sums[row], sums[row] * leak))
         if hidden:
             put(network.units, target, floats(1))
@@ -106,7 +127,7 @@ def backward(network: Network, wanted: int) -> None:
                 sums = _products(
                     network.units, (source + block) * LANES, LANES, 1, network.transposed, 0, LANES
                 )
-                for row in range(BLOCK):
+                for row in unrolled(range(BLOCK)):
                     at = (start + (block + row) * stride + column) // LANES
                     put(network.gradients, at, get(network.gradients, at) + sums[row])
         leak = f32(_LEAK if layer else 1)
@@ -114,7 +135,7 @@ def backward(network: Network, wanted: int) -> None:
             sums = _products(
                 network.weights, start + block * stride, stride, 1, network.slopes, target, outputs
             )
-            for row in range(BLOCK):
+            for row in unrolled(range(BLOCK)):
                 positive = get(network.units, source + block + row) > 0
                 put(network.slopes, source + block + row, where(positive, sums[row], sums[row] * leak))
         if layer:

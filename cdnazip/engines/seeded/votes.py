@@ -47,6 +47,7 @@ from cdnazip.kernels.simd import (
     splat,
     total,
     u32,
+    unrolled,
     where,
 )
 
@@ -92,7 +93,7 @@ def _features(pool: Pool, slot: int) -> tuple[Vector, ...]:
 @kernel
 def _score(features: tuple[Vector, ...], weights: Array, at: int) -> Vector:
     even, odd = floats(0), floats(0)
-    for pair in range(FEATURES // 2):
+    for pair in unrolled(range(FEATURES // 2)):
         even += features[2 * pair] * element(weights, at + 2 * pair)
         odd += features[2 * pair + 1] * element(weights, at + 2 * pair + 1)
     return even + odd
@@ -117,7 +118,7 @@ def count_votes(votes: Votes, pool: Pool, weights: Array, opinions: Array) -> No
         highest, leading_slot = where(leads, share, highest), where(leads, slot, leading_slot)
     nominate(pool, leading_slot)
     features = _features(pool, pool.slots)
-    for feature in range(FEATURES):
+    for feature in unrolled(range(FEATURES)):
         put(votes.leader, feature, features[feature])
     put(votes.leading, 0, field(pool, pool.slots, UPCOMING))
     put(votes.leading, 1, field(pool, pool.slots, MISSES))
@@ -138,7 +139,7 @@ def add_vote_gradients(votes: Votes, pool: Pool, pull: Array, sums: Array, gradi
         for head in range(votes.heads):
             share = get(votes.shares, slot * votes.heads + head)
             slope = share * pick(get_quad(pull, 4 * head), field(pool, slot, UPCOMING))
-            for feature in range(FEATURES):
+            for feature in unrolled(range(FEATURES)):
                 row = head * FEATURES + feature
                 put(sums, row, get(sums, row) + slope * features[feature])
     for head in range(votes.heads):

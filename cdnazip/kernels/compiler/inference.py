@@ -11,9 +11,9 @@ from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from numba import types
-from numba.core import analysis, ir_utils, ssa, typeinfer, typing
+from numba.core import analysis, errors, ir_utils, ssa, typeinfer, typing
 from numba.core.compiler import run_frontend
-from numba.core.errors import NumbaWarning, TypingError, WarningsFixer
+from numba.core.errors import TypingError
 from numba.core.registry import cpu_target
 from numba.core.rewrites import rewrite_registry
 from numba.extending import models, register_model
@@ -99,7 +99,7 @@ def _infer(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Typed:
     code._definitions = ir_utils.build_definitions(code.blocks)
 
     context = cpu_target.typing_context
-    inferer = _Inferer(context, code, WarningsFixer(NumbaWarning))
+    inferer = _Inferer(context, code, errors.WarningsFixer(errors.NumbaWarning))  # type: ignore[attr-defined]
     with context.callstack.register(cpu_target.target_context.target, inferer, code.func_id, arguments):
         for index, (name, kind) in enumerate(zip(code.arg_names, arguments, strict=True)):
             inferer.seed_argument(name, index, kind)

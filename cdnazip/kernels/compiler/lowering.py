@@ -17,6 +17,7 @@ from numba.core.lowering import Lower
 from numba.core.registry import cpu_target
 
 from cdnazip.kernels.compiler.inference import KernelType, Typed, resolve_call
+from cdnazip.kernels.simd import unrolled
 
 STATUS = ir.IntType(32)
 _RETURNED, _RAISED = STATUS(0), STATUS(1)
@@ -93,12 +94,14 @@ class _Lowering(Lower):
         self.builder = ir.IRBuilder(function.append_basic_block())
         self.call_helper = self.call_conv.init_call_helper(self.builder)
         start = self.builder.block
+        graph = compute_cfg_from_blocks(self.func_ir.blocks)
         # In this order, each variable is assigned before it is used.
-        labels = compute_cfg_from_blocks(self.func_ir.blocks).topo_order()
+        labels = graph.topo_order()
         self.blkmap = {label: function.append_basic_block() for label in labels}
         self._failure = function.append_basic_block()
         ir.IRBuilder(self._failure).ret(_RAISED)
         phis = {label: self._declare_phis(label) for label in labels}
+        ends = {}
         for label in labels:
             *body, terminator = self.func_ir.blocks[label].body
             self.builder.position_at_end(self.blkmap[label])
@@ -113,8 +116,29 @@ class _Lowering(Lower):
             self._lower_statement(terminator)
             for phi, value in outgoing:
                 phi.add_incoming(value, self.builder.block)
+            ends[label] = self.builder.block.terminator
         self.builder.position_at_end(start)
         self.builder.branch(self.blkmap[self.firstblk])
+        for header, loop in graph.loops().items():
+            if self._is_unrolled(header):
+                self._unroll([ends[label] for label, _ in graph.predecessors(header) if label in loop.body])
+
+    def _is_unrolled(self, header: int) -> bool:
+        """Whether the block begins a `for ... in unrolled(...)`."""
+        define = self.func_ir.get_definition
+        try:
+            (step,) = self.func_ir.blocks[header].find_exprs("iternext")
+            return define(define(define(step.value).value).func).value is unrolled
+        except (ValueError, KeyError, AttributeError):  # a loop of any other form
+            return False
+
+    def _unroll(self, back_edges: list[Any]) -> None:
+        """LLVM finds what is asked of a loop on its back edges, in a node that starts with itself."""
+        request = self.module.add_metadata(["llvm.loop.unroll.full"])
+        node = ir.MDValue(self.module, [], str(len(self.module.metadata)))
+        node.operands = (node, request)
+        for edge in back_edges:
+            edge.set_metadata("llvm.loop", node)
 
     def _declare_phis(self, label: int) -> list[Any]:
         phis = list(filter(_is_phi, self.func_ir.blocks[label].body))

@@ -8,14 +8,13 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from cdnazip.kernels.compiler.vectors import INDEX, VectorType, broadcast, compare, shuffle, widest
+from cdnazip.kernels.compiler import avx2
+from cdnazip.kernels.compiler.instructions import INDEX, call_function, concatenate, shuffle, split
+from cdnazip.kernels.compiler.vectors import VectorType, as_bits, broadcast, compare, widest
+from cdnazip.kernels.machine import processor
 
 _WORD = ir.IntType(64)
-
-
-def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
-    prototype = ir.FunctionType(result, [value.type for value in values])
-    return builder.call(cgutils.get_or_insert_function(builder.module, prototype, name), values)
+_AVX2_FORMS = {"ctpop": avx2.popcount, "ctlz": avx2.leading_zeros}
 
 
 def _suffix(kind: Any) -> str:
@@ -47,13 +46,6 @@ def _elements(builder: Any, vector: Any) -> list[Any]:
 
 def _indices(builder: Any, vector: Any) -> list[Any]:
     return [builder.zext(index, _WORD) for index in _elements(builder, vector)]
-
-
-def _concatenate(builder: Any, parts: list[Any]) -> Any:
-    while len(parts) > 1:
-        pairs = zip(parts[::2], parts[1::2], strict=True)
-        parts = [shuffle(builder, left, right, range(2 * left.type.count)) for left, right in pairs]
-    return parts[0]
 
 
 def _transpose_blocks(builder: Any, rows: list[Any]) -> list[Any]:
@@ -141,8 +133,8 @@ def gather_quads(_: Any, array: Any, indices: Any, offset: Any) -> Any:
             )
             for index in _indices(builder, values[1])
         ]
-        blocks = [_concatenate(builder, rows[first::4]) for first in range(4)]
-        return _concatenate(builder, _transpose_blocks(builder, blocks))
+        blocks = [concatenate(builder, rows[first::4]) for first in range(4)]
+        return concatenate(builder, _transpose_blocks(builder, blocks))
 
     return VectorType(array.dtype, 4 * indices.width)(array, indices, types.intp), generate
 
@@ -150,9 +142,7 @@ def gather_quads(_: Any, array: Any, indices: Any, offset: Any) -> Any:
 @intrinsic
 def add_quads(_: Any, array: Any, indices: Any, offset: Any, amounts: Any) -> Any:
     def generate(context: Any, builder: Any, call: Any, values: Any) -> None:
-        width, whole = indices.width, values[3]
-        parts = [shuffle(builder, whole, whole, range(i * width, (i + 1) * width)) for i in range(4)]
-        blocks = _transpose_blocks(builder, parts)
+        blocks = _transpose_blocks(builder, split(builder, values[3], indices.width))
         for lane, index in enumerate(_indices(builder, values[1])):
             block, start = blocks[lane % 4], lane // 4 * 4
             row = shuffle(builder, block, block, range(start, start + 4))
@@ -171,7 +161,9 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
         for each in _indices(builder, values[1]) if several else values[1:]:
             address = builder.bitcast(builder.gep(data, [each]), cgutils.voidptr_t)
             for_reading, every_level, data_cache = INDEX(0), INDEX(3), INDEX(1)
-            _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, for_reading, every_level, data_cache)
+            call_function(
+                builder, "llvm.prefetch.p0", ir.VoidType(), address, for_reading, every_level, data_cache
+            )
 
     return types.none(array, index if several else types.intp), generate
 
@@ -188,18 +180,20 @@ def splat(_: Any, value: Any, width: Any) -> Any:
     )
 
 
-@intrinsic
+@intrinsic(prefer_literal=True)
 def where(_: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
     vector = VectorType(widest((chosen, otherwise)).dtype, widest((mask, chosen, otherwise)).width)
 
     def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
         first, second = (broadcast(context, builder, values[i], call.args[i], vector) for i in (1, 2))
+        if avx2.suits(first):
+            wide = broadcast(context, builder, values[0], mask, VectorType(types.boolean, vector.width))
+            if getattr(otherwise, "literal_value", None) == 0:
+                return builder.bitcast(builder.and_(builder.bitcast(first, wide.type), wide), first.type)
+            return avx2.select(builder, wide, first, second)
         # LLVM widens a mask slowly, so a narrow one is applied to each part in turn.
-        parts = [range(at, at + mask.width) for at in range(0, vector.width, mask.width)]
-        pairs = [
-            (shuffle(builder, first, first, part), shuffle(builder, second, second, part)) for part in parts
-        ]
-        return _concatenate(builder, [builder.select(values[0], *pair) for pair in pairs])
+        pairs = zip(split(builder, first, mask.width), split(builder, second, mask.width), strict=True)
+        return concatenate(builder, [builder.select(as_bits(builder, values[0]), *pair) for pair in pairs])
 
     return vector(mask, chosen, otherwise), generate
 
@@ -255,20 +249,22 @@ def permutation(*order: int) -> Any:
 @intrinsic
 def join(_: Any, first: Any, second: Any) -> Any:
     result = VectorType(first.dtype, 2 * first.width)
-    return result(first, second), lambda context, builder, call, values: _concatenate(builder, list(values))
+    return result(first, second), lambda context, builder, call, values: concatenate(builder, list(values))
 
 
 @intrinsic
 def lane(_: Any, vector: Any, index: Any) -> Any:
-    return vector.dtype(vector, types.intp), lambda context, builder, call, values: builder.extract_element(
-        *values
-    )
+    def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        value = builder.extract_element(*values)
+        return as_bits(builder, value) if vector.dtype == types.boolean else value
+
+    return vector.dtype(vector, types.intp), generate
 
 
 @intrinsic
 def mask_bits(_: Any, mask: Any) -> Any:
     def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
-        return builder.zext(builder.bitcast(values[0], ir.IntType(mask.width)), _WORD)
+        return builder.zext(builder.bitcast(as_bits(builder, values[0]), ir.IntType(mask.width)), _WORD)
 
     return types.int64(mask), generate
 
@@ -297,7 +293,8 @@ def convert(_: Any, vector: Any, dtype: Any) -> Any:
         )
 
     def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
-        return instruction(builder)(values[0], context.get_value_type(result))
+        value = as_bits(builder, values[0]) if source == types.boolean else values[0]
+        return instruction(builder)(value, context.get_value_type(result))
 
     return result(vector, dtype), generate
 
@@ -319,8 +316,12 @@ def unary(name: str, *flags: bool) -> Any:
         kind = types.unliteral(value)
 
         def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
+            if name in _AVX2_FORMS and avx2.suits(values[0]):
+                return _AVX2_FORMS[name](builder, values[0])
             constants = [ir.IntType(1)(flag) for flag in flags]
-            return _call(builder, f"llvm.{name}.{_suffix(kind)}", values[0].type, values[0], *constants)
+            return call_function(
+                builder, f"llvm.{name}.{_suffix(kind)}", values[0].type, values[0], *constants
+            )
 
         return kind(kind), generate
 
@@ -348,6 +349,15 @@ def store_release(_: Any, array: Any, index: Any, value: Any) -> Any:
 
 
 @intrinsic
+def compare_and_swap(_: Any, array: Any, index: Any, expected: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        pointer = _pointer(context, builder, array, values[0], values[1], _WORD)
+        return builder.extract_value(builder.cmpxchg(pointer, *values[2:], "acq_rel", "acquire"), 1)
+
+    return types.boolean(array, types.intp, types.int64, types.int64), generate
+
+
+@intrinsic
 def unpack_row(_: Any, table: Any, row: Any, example: Any) -> Any:
     def merge(builder: Any, loaded: Any, known: Any) -> Any:
         """Take from the example whatever the compiler knows there: its `fixed` values."""
@@ -358,7 +368,9 @@ def unpack_row(_: Any, table: Any, row: Any, example: Any) -> Any:
                 )
                 loaded = builder.insert_value(loaded, part, index)
         elif isinstance(loaded.type, ir.IntType | ir.DoubleType):
-            is_known = _call(builder, f"llvm.is.constant.{loaded.type.intrinsic_name}", ir.IntType(1), known)
+            is_known = call_function(
+                builder, f"llvm.is.constant.{loaded.type.intrinsic_name}", ir.IntType(1), known
+            )
             loaded = builder.select(is_known, known, loaded)
         return loaded
 
@@ -373,8 +385,27 @@ def unpack_row(_: Any, table: Any, row: Any, example: Any) -> Any:
 
 
 @intrinsic
+def unrolled(_: Any, steps: Any) -> Any:
+    """`lowering` looks for this."""
+    return steps(steps), lambda context, builder, call, values: values[0]
+
+
+@intrinsic
+def has_wide_registers(_: Any) -> Any:
+    return types.boolean(), lambda *_: ir.IntType(1)("+avx512f" in processor()[1].split(","))
+
+
+@intrinsic
+def sleep(_: Any, microseconds: Any) -> Any:
+    def generate(context: Any, builder: Any, call: Any, values: Any) -> None:
+        call_function(builder, "usleep", INDEX, *values)
+
+    return types.none(types.uint32), generate
+
+
+@intrinsic
 def yield_core(_: Any) -> Any:
     def generate(context: Any, builder: Any, call: Any, values: Any) -> None:
-        _call(builder, "sched_yield", INDEX)
+        call_function(builder, "sched_yield", INDEX)
 
     return types.none(), generate

@@ -9,7 +9,11 @@ from numba import types
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
 from numba.extending import lower_builtin, models, register_model
 
-INDEX = ir.IntType(32)
+from cdnazip.kernels.compiler import avx2
+from cdnazip.kernels.compiler.instructions import INDEX, shuffle
+
+# AVX2 has no registers for masks, and takes lanes of all ones or all zeros in their place.
+_MASK_LANE = ir.IntType(32 if avx2.is_target() else 1)
 
 
 class VectorType(types.Type):
@@ -21,13 +25,18 @@ class VectorType(types.Type):
 @register_model(VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: VectorType) -> None:
-        element = manager.lookup(vector.dtype).get_value_type()
+        element = (
+            _MASK_LANE if vector.dtype == types.boolean else manager.lookup(vector.dtype).get_value_type()
+        )
         super().__init__(manager, vector, ir.VectorType(element, vector.width))
 
 
-def shuffle(builder: Any, first: Any, second: Any, order: Iterable[int]) -> Any:
-    picks = list(order)
-    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(INDEX, len(picks)), picks))
+def as_mask(builder: Any, bits: Any) -> Any:
+    return builder.sext(bits, ir.VectorType(_MASK_LANE, bits.type.count))
+
+
+def as_bits(builder: Any, mask: Any) -> Any:
+    return builder.icmp_signed("<", mask, mask.type(None)) if avx2.is_target() else mask
 
 
 def widest(operands: Iterable[Any]) -> VectorType:
@@ -41,6 +50,9 @@ def broadcast(context: Any, builder: Any, value: Any, source: Any, target: Vecto
             return value
         return shuffle(builder, value, value, (index % source.width for index in range(target.width)))
     scalar = context.cast(builder, value, source, target.dtype)
+    if target.dtype == types.boolean:  # LLVM would insert a single bit into each lane in turn
+        mask = context.get_value_type(target)
+        return builder.select(scalar, mask([-1] * target.width), mask(None))
     single = builder.insert_element(ir.Constant(ir.VectorType(scalar.type, 1), None), scalar, INDEX(0))
     return shuffle(builder, single, single, [0] * target.width)
 
@@ -70,7 +82,8 @@ def _define(function: Any, instructions: str | tuple[str | None, str | None, str
             broadcast(context, builder, *pair, vector) for pair in zip(values, call.args, strict=True)
         )
         if isinstance(instructions, str):
-            return compare(builder, instructions, left, right, vector.dtype)
+            mask = as_mask(builder, compare(builder, instructions, left, right, vector.dtype))
+            return avx2.opaque(builder, mask) if avx2.suits(left) else mask
         kind = 0 if isinstance(vector.dtype, types.Float) else 1 if getattr(vector.dtype, "signed", 0) else 2
         name = instructions[kind]
         if name is None:

@@ -9,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import llvmlite.binding as llvm
 import pytest
 
 import cdnazip
@@ -18,7 +19,12 @@ from cdnazip.sequence.alphabet import DNA
 ROOT = Path(__file__).parents[3]
 
 
-@pytest.mark.parametrize("processor", [{}, {"NUMBA_CPU_NAME": "generic"}], ids=["native", "generic"])
+PROCESSORS = {"native": {}, "generic": {"NUMBA_CPU_NAME": "generic"}}
+if llvm.get_host_cpu_features().get("avx512f"):  # AVX2 has a lowering of its own
+    PROCESSORS["avx2"] = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2"}
+
+
+@pytest.mark.parametrize("processor", PROCESSORS.values(), ids=PROCESSORS)
 def test_archives_are_the_committed_ones(processor):
     command = [sys.executable, "-m", "tests.engines.seeded.test_sizes"]
     done = subprocess.run(command, cwd=ROOT, env=os.environ | processor, capture_output=True, text=True)
