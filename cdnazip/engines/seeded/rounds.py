@@ -1,8 +1,11 @@
 """Runs the model over bases on several threads, with results that do not depend on how many.
 
-Work goes in rounds of two phases, and no thread starts a phase until all have finished the last.
-In the first, each group takes its steps, and only reads what the groups share. In the second, the
-threads divide up the publishing of those steps' text, index entries and counts.
+Work goes in rounds of two phases, and no phase starts until the last is finished. In the first, each
+group takes its steps, and only reads what the groups share. In the second, those steps' text, index
+entries and counts are published.
+
+A phase has a part for each thread. A thread that has done its own takes any that is still unclaimed, so
+nobody waits for a thread that is asleep, or that has lost its core between two parts.
 """
 
 from typing import NamedTuple
@@ -18,6 +21,7 @@ from cdnazip.kernels.lanes import LANES, code_length, floats, get, pick, put, qu
 from cdnazip.kernels.simd import (
     Array,
     Vector,
+    compare_and_swap,
     convert,
     f64,
     gather,
@@ -28,6 +32,7 @@ from cdnazip.kernels.simd import (
     popcount,
     prefetch,
     scatter,
+    sleep,
     store_release,
     u8,
     u32,
@@ -36,10 +41,13 @@ from cdnazip.kernels.simd import (
     yield_core,
 )
 
-CLOCK_STRIDE = 16  # each thread's clock has cache lines to itself
+# Each part has two clocks, on cache lines of their own: the phases that are finished, and those claimed.
+CLOCK_STRIDE, _CLAIMED = 32, 16
 _LINE = 64  # bytes of cache
-_SPINS = 1 << 13  # a few microseconds, after which a waiting thread offers its core to others
-_OFFERS = 1 << 14  # after these it returns to Python, in case the others have failed
+# A thread with nothing to do spins for a few microseconds, offers its core to others for about as long as a
+# phase lasts, and then sleeps. After some sleeps it returns to Python, in case another thread has failed.
+_SPINS, _OFFERS, _SLEEPS = 1 << 10, 1 << 9, 1 << 6
+_SLEEP = 500  # microseconds
 _LONGEST_WEIGHT_INTERVAL = 1 << 16  # bases
 
 
@@ -67,54 +75,75 @@ class Pass(NamedTuple):
     tables: Array
     schedule: Array
     weights: Array
-    clocks: Array  # int64: the phases that each thread has finished
+    clocks: Array  # int64
 
 
 @kernel
 def run_rounds(work: Pass, example: Channel, thread: int, threads: int, queue: Array, goal: Array) -> bool:
     """Go on until `goal[0]` rounds are done. False means that another thread is late: call again."""
-    done = work.clocks[thread * CLOCK_STRIDE]
-    while done < 2 * goal[0]:
-        if not _others_have_reached(work.clocks, threads, done):
+    current = waited = 0
+    while True:
+        phase = _phases_finished(work.clocks, threads)
+        if phase >= 2 * goal[0]:
+            return True
+        if phase > current:
+            current, waited = phase, 0
+        part = _claim(work.clocks, phase, thread, threads)
+        if part >= 0:
+            _do_part(work, example, phase, part, threads, queue)
+            store_release(work.clocks, part * CLOCK_STRIDE, phase + 1)
+        elif waited > _SPINS + _OFFERS + _SLEEPS:
             return False
-        for number in range(len(work.channels)):
-            channel, own = unpack_row(work.channels, number, example), number % threads == thread
-            if done % 2 == 0:
-                if own:
-                    channel.group.kmers.noted_count[0] = 0
-                    for _ in range(work.round_steps):
-                        _step(work, channel)
-            elif work.mode.publishing:
-                publish_entries(channel.group.kmers, thread, threads, queue)
-                if own:
-                    publish_text(channel.group.text, channel.group.stripes, work.round_steps)
-        if done % 2:
-            _synchronise(work, done // 2 + 1, thread, threads)
-        done += 1
-        store_release(work.clocks, thread * CLOCK_STRIDE, done)
-    return True
+        elif waited > _SPINS + _OFFERS:
+            sleep(_SLEEP)
+        elif waited > _SPINS:
+            yield_core()
+        waited += 1
 
 
 @kernel
-def _others_have_reached(clocks: Array, threads: int, done: int) -> bool:
-    for other in range(threads):
-        spins = 0
-        while load_acquire(clocks, other * CLOCK_STRIDE) < done:
-            spins += 1
-            if spins > _SPINS:
-                yield_core()
-            if spins > _SPINS + _OFFERS:
-                return False
-    return True
+def _phases_finished(clocks: Array, parts: int) -> int:
+    finished = load_acquire(clocks, 0)
+    for part in range(1, parts):
+        finished = min(finished, load_acquire(clocks, part * CLOCK_STRIDE))
+    return finished
 
 
 @kernel
-def _synchronise(work: Pass, rounds: int, thread: int, threads: int) -> None:
+def _claim(clocks: Array, phase: int, own: int, parts: int) -> int:
+    """A part that is now this thread's to do, or -1. Its own comes first, being in this core's cache."""
+    for turn in range(own, own + parts):
+        part = turn - parts if turn >= parts else turn
+        at = part * CLOCK_STRIDE + _CLAIMED
+        if load_acquire(clocks, at) == phase and compare_and_swap(clocks, at, phase, phase + 1):
+            return part
+    return -1
+
+
+@kernel
+def _do_part(work: Pass, example: Channel, phase: int, part: int, parts: int, queue: Array) -> None:
+    for number in range(len(work.channels)):
+        channel, own = unpack_row(work.channels, number, example), number % parts == part
+        if phase % 2 == 0:
+            if own:
+                channel.group.kmers.noted_count[0] = 0
+                for _ in range(work.round_steps):
+                    _step(work, channel)
+        elif work.mode.publishing:
+            publish_entries(channel.group.kmers, part, parts, queue)
+            if own:
+                publish_text(channel.group.text, channel.group.stripes, work.round_steps)
+    if phase % 2:
+        _synchronise(work, phase // 2 + 1, part, parts)
+
+
+@kernel
+def _synchronise(work: Pass, rounds: int, part: int, parts: int) -> None:
     if work.mode.counting or work.mode.tallying:
-        pool_tables(work.tables, work.schedule, rounds, work.round_bases, thread, threads)
+        pool_tables(work.tables, work.schedule, rounds, work.round_bases, part, parts)
     due = rounds % sync_interval(rounds, 1, _LONGEST_WEIGHT_INTERVAL // work.round_bases) == 0
     if work.mode.training and len(work.weights) > 1 and due:
-        average_weights(work.weights, thread, threads)
+        average_weights(work.weights, part, parts)
 
 
 @kernel

@@ -21,6 +21,19 @@ from cdnazip.sequence.alphabet import Bases
 CHUNK_STEPS = 1 << 13  # between returns to Python, for progress, Ctrl-C and the encoder
 
 
+class _SharedEncoder:
+    """Any thread may code into it, so each sees that it is drained before going on to the next chunk."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        self._encoder, self._lock, self._drained = encoder, threading.Lock(), -1
+
+    def drain_after(self, chunk_start: int) -> None:
+        with self._lock:
+            if self._drained < chunk_start:
+                self._encoder.drain()
+                self._drained = chunk_start
+
+
 class Run:
     """One pass of a model's stripes over `bases`, of which the first is at position `origin` of the text."""
 
@@ -37,7 +50,7 @@ class Run:
     ) -> None:
         """With `coders`, one a group, the bases are encoded or decoded. `costs` takes their lengths."""
         self._lengths, self._round_steps = striping.lengths, striping.round_steps
-        self._encoders = [coder for coder in coders if isinstance(coder, Encoder)]
+        self._encoders = [_SharedEncoder(coder) for coder in coders if isinstance(coder, Encoder)]
         self._channels = []
         for number in range(striping.groups):
             group, lanes = model.groups[number], slice(number * LANES, (number + 1) * LANES)
@@ -67,7 +80,6 @@ class Run:
         return np.concatenate([channel.bits[0] for channel in self._channels])
 
     def finish(self, threads: int | None = None, progress: Progress | None = None) -> "Run":
-        # Threads wait for each other by spinning, so one without a core of its own would only slow the rest.
         threads = min(threads or len(self._channels), len(self._channels), available_cores())
         others = [
             threading.Thread(target=self._take_part, args=(n, threads, None)) for n in range(1, threads)
@@ -91,15 +103,15 @@ class Run:
                 go(min(start + CHUNK_STEPS, steps))
                 if self._failures:
                     return
-                for encoder in self._encoders[thread::threads]:
-                    encoder.drain()
+                for encoder in self._encoders[thread:] + self._encoders[:thread]:
+                    encoder.drain_after(start)
                 if progress:
                     progress(int(np.clip(self._lengths - start, 0, CHUNK_STEPS).sum()))
         except BaseException as failure:
             self._failures.append(failure)
 
     def stepper(self, thread: int = 0, threads: int = 1) -> Callable[[int], None]:
-        """A function that does one thread's part up to the end of the round that holds a given step."""
+        """A function that works as one of the threads, up to the end of the round that holds a given step."""
         example, goal = self._channels[0], np.zeros(1, i64)
         queue = np.empty(example.group.kmers.noted.size // ENTRY_ROWS + 1, u32)
         call = run_rounds.bind(self._work, example, thread, threads, queue, goal)
