@@ -22,7 +22,7 @@ from cdnazip.engines.seeded.recipes import RECIPES, Recipe
 from cdnazip.engines.seeded.runner import Run
 from cdnazip.engines.seeded.state import Model, trained_start
 from cdnazip.engines.seeded.step import Mode
-from cdnazip.engines.seeded.striping import cut_into_stripes, stripe_count
+from cdnazip.engines.seeded.striping import choose_stripes, cut_into_stripes, stripe_count
 from cdnazip.engines.seeded.text import MARGIN
 from cdnazip.levels import recipe_id
 from cdnazip.sequence.alphabet import DNA, Bases
@@ -82,7 +82,7 @@ def stripes(data: Path) -> Rows:
     for name in ("ecoli", "hpylori5", "mhc", "chrX10"):
         bases, recipe = genome(data, name), recipe_id("default")
         ratio = len(encode_bases(bases, recipe)) / len(encode_bases(bases, recipe, stripes=1))
-        yield [name, str(stripe_count(len(bases))), f"{ratio - 1:+.2%}"]
+        yield [name, str(choose_stripes(bases, has_reference=False)), f"{ratio - 1:+.2%}"]
 
 
 def strains(data: Path) -> Rows:

@@ -10,7 +10,13 @@ from cdnazip.engines.seeded.recipes import RECIPES
 from cdnazip.engines.seeded.runner import Run
 from cdnazip.engines.seeded.state import Model
 from cdnazip.engines.seeded.step import Mode
-from cdnazip.engines.seeded.striping import Striping, choose_skew, cut_into_stripes, stripe_count
+from cdnazip.engines.seeded.striping import (
+    Striping,
+    choose_skew,
+    choose_stripes,
+    cut_into_stripes,
+    stripe_count,
+)
 from cdnazip.engines.seeded.text import LONGEST_ROUND
 from cdnazip.kernels.lanes import LANES
 from cdnazip.progress import Progress
@@ -33,11 +39,13 @@ def code_length(
     """In bits, from the very probabilities that the compressor would use."""
     if len(bases) == 0:
         return 0.0
-    model, origin = primed_model(recipe, len(bases), group_count(len(bases)), given, threads)
+    groups = max(choose_stripes(bases, has_reference=given is not None) // LANES, 1)
+    model, origin = primed_model(recipe, len(bases), groups, given, threads)
     return bits_under(model, origin, bases, threads, progress)
 
 
 def group_count(bases: int) -> int:
+    """The fewest, which is also how many the compressor takes after a reference."""
     return max(stripe_count(bases) // LANES, 1)
 
 
@@ -45,7 +53,7 @@ def bits_under(
     model: Model, origin: int, bases: Bases, threads: int | None, progress: Progress | None = None
 ) -> float:
     """The model goes on learning, in the stripes that the compressor would cut."""
-    stripes = stripe_count(len(bases))
+    stripes = len(model.groups) * LANES if len(model.groups) > 1 else stripe_count(len(bases))
     striping = cut_into_stripes(len(bases), stripes, choose_skew(bases, stripes))
     return float(Run(model, Mode(), bases, origin, striping).finish(threads, progress).bits.sum())
 

@@ -17,7 +17,7 @@ from cdnazip.engines.seeded.priming import primed_model
 from cdnazip.engines.seeded.recipes import RECIPES
 from cdnazip.engines.seeded.runner import CHUNK_STEPS, Run
 from cdnazip.engines.seeded.step import Mode
-from cdnazip.engines.seeded.striping import choose_skew, cut_into_stripes, stripe_count
+from cdnazip.engines.seeded.striping import choose_skew, choose_stripes, cut_into_stripes, is_allowed
 from cdnazip.errors import ArchiveError
 from cdnazip.kernels.lanes import LANES
 from cdnazip.kernels.tapes import blank_tape
@@ -38,11 +38,11 @@ def encode_bases(
     progress: Progress | None = None,
     stripes: int | None = None,
 ) -> bytes:
-    """`stripes`, any power of two, is for measuring what stripes cost. Only the usual number decodes."""
+    """`stripes`, any power of two, is for measuring what stripes cost. Not every number decodes."""
     if len(bases) == 0:
         return b""
     _KNOWN_ANSWERS[recipe].check()
-    stripes = stripes or stripe_count(len(bases))
+    stripes = stripes or choose_stripes(bases, has_reference=reference is not None)
     payload = _encode(bases, recipe, stripes, choose_skew(bases, stripes), reference, threads, progress)
     return payload if len(payload) < _packed_size(len(bases)) else pack(bases).tobytes()
 
@@ -93,8 +93,8 @@ def decode_bases(
     if len(payload) == _packed_size(count):
         return unpack(np.frombuffer(payload, np.uint8), count)
     # Fewer stripes would decode, but up to 128 times as slowly, and no release wrote them.
-    stripes = stripe_count(count)
-    if len(payload) == 0 or 1 << payload[0] % 8 != stripes or (stripes == 1 and payload[0] // 8):
+    stripes = 1 << payload[0] % 8 if len(payload) else 0
+    if not is_allowed(stripes, count) or (stripes == 1 and payload[0] // 8):
         raise ArchiveError("the archive is damaged: its striping is impossible for its number of bases")
     striping = cut_into_stripes(count, stripes, payload[0] // 8)
     sizes = struct.Struct(f"<x{striping.groups - 1}I")

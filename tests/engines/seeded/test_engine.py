@@ -10,6 +10,10 @@ from cdnazip.engines.seeded import runner
 from cdnazip.engines.seeded.measure import code_length, code_lengths_in_order
 from cdnazip.engines.seeded.payload import decode_bases, encode_bases
 from cdnazip.engines.seeded.recipes import RECIPES
+from cdnazip.engines.seeded.state import Model
+from cdnazip.engines.seeded.step import Mode
+from cdnazip.engines.seeded.striping import choose_stripes, cut_into_stripes
+from cdnazip.engines.seeded.text import MARGIN
 from cdnazip.errors import ArchiveError
 from cdnazip.sequence.alphabet import reverse_complement
 
@@ -57,6 +61,19 @@ def test_the_bytes_do_not_depend_on_the_threads(stripes, monkeypatch):
     monkeypatch.setattr(runner, "available_cores", lambda: 8)
     bases = mutated(np.resize(random_bases(70_001), 600_000), 30)
     assert len({encode_bases(bases, DEFAULT, threads=threads, stripes=stripes) for threads in (1, 2, 3)}) == 1
+
+
+def test_nobody_waits_for_a_thread_that_is_away():
+    bases = mutated(np.resize(random_bases(70_001), 1 << 20), 30)
+    striping = cut_into_stripes(len(bases), 32)
+
+    def new_run():
+        return runner.Run(Model(RECIPES[FAST], len(bases), 2), Mode(), bases, MARGIN, striping)
+
+    shared = new_run()
+    shared.stepper(0, 2)(1000)
+    shared.stepper(1, 2)(int(striping.lengths.max()))
+    assert (shared.bits == new_run().finish(1).bits).all()
 
 
 def test_a_failure_in_one_thread_stops_the_others():
@@ -124,12 +141,38 @@ def test_impossible_payloads_are_refused(payload):
         decode_bases(payload, 1 << 20, FAST)
 
 
-@pytest.mark.parametrize(("count", "written"), [(8191, 0), (8192, 1), (65_535, 3), (1 << 20, 5), (10**9, 7)])
-def test_only_the_striping_that_an_encoder_writes_is_decoded(count, written):
-    skewed = [8 * skew for skew in range(1, 32)] if written == 0 else []
-    for byte in [*set(range(8)) - {written}, *skewed]:
+@pytest.mark.parametrize(
+    ("count", "allowed"),
+    [(8191, {0}), (8192, {1}), (65_535, {3}), (2**20 - 1, {4}), (1 << 20, {5, 6, 7}), (10**9, {7})],
+)
+def test_only_the_striping_that_an_encoder_may_write_is_decoded(count, allowed):
+    skewed = [8 * skew for skew in range(1, 32)] if allowed == {0} else []
+    for byte in [*set(range(8)) - allowed, *skewed]:
         with pytest.raises(ArchiveError, match="striping"):
             decode_bases(bytes([byte]) + bytes(40), count, BEST)
+
+
+@pytest.mark.parametrize("stripes", [32, 64, 128])
+def test_more_stripes_than_the_fewest_decode(stripes):
+    bases = mutated(np.resize(random_bases(70_001), 1 << 20), 30)
+    assert (decode_bases(encode_bases(bases, FAST, stripes=stripes), len(bases), FAST) == bases).all()
+
+
+def test_a_genome_gets_four_groups_but_strains_and_differences_keep_two():
+    genome = random_bases(1 << 22)
+    strains = np.concatenate([genome[: 1 << 21], reverse_complement(mutated(genome[: 1 << 21], 100))])
+    genome[: 1 << 18] = genome[-(1 << 18) :]
+    payload = encode_bases(genome, FAST)
+    assert 1 << payload[0] % 8 == 64
+    assert 0 < len(payload) - code_length(genome, FAST) / 8 < 60
+    for bases in (
+        genome[1:],
+        strains,
+        np.zeros_like(genome),
+        np.resize(np.uint8([0, 1, 0, 3, 2, 3]), 1 << 22),
+    ):
+        assert choose_stripes(bases, has_reference=False) == 32
+    assert choose_stripes(genome, has_reference=True) == 32
 
 
 @pytest.mark.parametrize("skew", [0, 31])
