@@ -104,16 +104,20 @@ class PartialFile:
         while rest:
             rest = rest[os.write(self.descriptor, rest) :]
 
+    def close(self) -> None:
+        """A network drive may report a full disk only now."""
+        self._file.close()
+
     def publish(self, *, overwrite: bool, sync: bool = False) -> None:
         if sync:
             os.fsync(self.descriptor)
-        self._file.close()  # a network drive may report a full disk only now
+        self.close()
         publish(self._partial, self._path, overwrite=overwrite, sync=sync)
         _unfinished.discard(self._partial)
 
     def discard(self) -> None:
         with contextlib.suppress(OSError):
-            self._file.close()
+            self.close()
         _discard(self._partial)
 
 

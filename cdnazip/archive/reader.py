@@ -1,7 +1,7 @@
 """An archive to its content, a block at a time."""
 
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from itertools import chain, groupby, islice
 from typing import IO
@@ -60,8 +60,16 @@ class ArchiveReader:
             raise InputError(IS_A_COLLECTION)
 
 
-def decode_pieces(pieces: Iterable[Piece], threads: int, progress: Progress) -> Iterator[Outcome]:
-    """In order. Small pieces are decoded side by side, and each large one on all the threads."""
+def decode_pieces(
+    pieces: Iterable[Piece],
+    threads: int,
+    progress: Progress,
+    preview: Callable[[Piece, memoryview], None] | None = None,
+) -> Iterator[Outcome]:
+    """In order. Small pieces are decoded side by side, and each large one on all the threads.
+
+    `preview` is shown each content at once, on the thread that decoded it.
+    """
     failures: list[ArchiveError] = []
 
     def wanted() -> Iterator[Piece]:
@@ -74,18 +82,17 @@ def decode_pieces(pieces: Iterable[Piece], threads: int, progress: Progress) -> 
 
     def decode(piece: Piece, own_threads: int) -> Outcome:
         try:
-            return piece, piece.decode(own_threads, progress)[:-SLACK].data
+            content = piece.decode(own_threads, progress)[:-SLACK].data
         except ArchiveError as error:
             return piece, error
+        if preview:
+            preview(piece, content)
+        return piece, content
 
     def side_by_side(piece: Piece) -> int:
-        return (
-            min(threads, _MOST_SHARING)
-            if not piece.footprint
-            else threads
-            if piece.footprint <= SMALL_BYTES
-            else 1
-        )
+        if not piece.footprint:
+            return min(threads, _MOST_SHARING)
+        return threads if piece.footprint <= SMALL_BYTES else 1
 
     for workers, group in groupby(wanted(), side_by_side):
         first = list(islice(group, 2 if workers > 1 else 0))

@@ -5,7 +5,7 @@ import io
 import os
 import threading
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import IO, Self
 
@@ -149,9 +149,15 @@ class Collection:
             raise archive_changed()
 
     def portions(
-        self, entries: Sequence[Entry], progress: Progress = ignore
+        self,
+        entries: Sequence[Entry],
+        progress: Progress = ignore,
+        preview: Callable[[Entry, memoryview], None] | None = None,
     ) -> Generator[Portion, None, None]:
-        """These members' content as the archive has it, where several may be unfinished at once."""
+        """These members' content as the archive has it, where several may be unfinished at once.
+
+        `preview` is shown each member that lies in one block before its turn, on the thread that decoded it.
+        """
         self.check_reference()
         for entry in entries:
             if not (entry.is_whole and entry.size):
@@ -164,7 +170,12 @@ class Collection:
                 places_in[piece] = places
                 yield piece
 
-        for piece, content in decode_pieces(pieces(), self.threads, progress):
+        def show(piece: Piece, content: memoryview) -> None:
+            for entry, place in places_in[piece]:
+                if preview and len(entry.places) == 1:
+                    preview(entry, content[place.start :][: place.size])
+
+        for piece, content in decode_pieces(pieces(), self.threads, progress, show):
             for entry, place in places_in.pop(piece):
                 if entry in lost:
                     continue

@@ -8,9 +8,10 @@ import errno
 import os
 import stat
 from collections.abc import Callable, Iterable, Sequence
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 from cdnazip.archive.api import ReferenceLike
+from cdnazip.archive.collection.finding import Identity
 from cdnazip.archive.collection.index import Entry, Index
 from cdnazip.archive.collection.names import is_safe, parents_of
 from cdnazip.archive.collection.reading import Collection, Patterns
@@ -25,6 +26,7 @@ from cdnazip.transfer import WholeFile
 
 OnError = Callable[[Exception], object]
 
+_WRITTEN_AHEAD_BYTES = 1 << 18  # with smaller members, threads would only vie for the interpreter
 _STOPS_ALL = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 
 
@@ -147,9 +149,23 @@ class _Tree:
         self._checked.add(name)
 
 
-class _Output(NamedTuple):
-    file: PartialFile
-    sink: Any
+class _Output:
+    """A member's hidden file."""
+
+    def __init__(self, member: Member, path: str, gzip_threads: int | None) -> None:
+        self._member, self.file = member, PartialFile(path, 0o600)
+        self._gzip = BgzfWriter(self.file, gzip_threads) if gzip_threads else None
+        self.identity: Identity | None = None  # once it is whole
+
+    def write(self, content: memoryview, is_last: bool) -> None:
+        (self._gzip or self.file).write(content)
+        if is_last:
+            if self._gzip:
+                self._gzip.finish()
+            _stamp(self.file.descriptor, self._member)
+            identity = file_identity(self.file.descriptor)
+            self.file.close()
+            self.identity = identity
 
 
 class _Restorer:
@@ -159,7 +175,7 @@ class _Restorer:
         self,
         collection: Collection,
         root: StrPath,
-        inputs: Iterable[tuple[int, int]],
+        inputs: Iterable[Identity],
         on_error: OnError,
         *,
         force: bool,
@@ -168,7 +184,7 @@ class _Restorer:
         self._collection, self._on_error, self._force = collection, on_error, force
         self._tree = _Tree(root, collection.index.folders)
         # Files that not even `force` replaces, and why.
-        self._kept = dict.fromkeys(inputs, "is both an input and an output")
+        self._kept: dict[Identity | None, str] = dict.fromkeys(inputs, "is both an input and an output")
         self._gzipped = _worth_gzipping(collection.index) if gzip else set()
         self._paths: dict[Entry, str] = {}
         self._open: dict[Entry, _Output] = {}
@@ -181,14 +197,15 @@ class _Restorer:
                 self._attempt(None, self._tree.add_folder, name)
             for entry in files:
                 self._attempt(entry, self._plan, entry)
-            with contextlib.closing(self._collection.portions(list(self._paths), progress)) as portions:
+            portions = self._collection.portions(list(self._paths), progress, self._write_ahead)
+            with contextlib.closing(portions):
                 for entry, content, is_last in portions:
                     if entry not in self._failed:
                         self._attempt(entry, self._write, entry, content, is_last)
                     del content  # the next block needs its memory
         finally:
-            for output in self._open.values():
-                output.file.discard()
+            for entry in list(self._open):
+                self._abandon(entry)
             self._tree.finish()
         return self._failed
 
@@ -202,8 +219,7 @@ class _Restorer:
                 raise error from None
             if entry:
                 self._failed.add(entry)
-                if output := self._open.pop(entry, None):
-                    output.file.discard()
+                self._abandon(entry)
             self._on_error(error.with_traceback(None))
 
     def _plan(self, entry: Entry) -> None:
@@ -224,24 +240,35 @@ class _Restorer:
         if not self._force:
             raise already_exists(path)
 
+    def _begin(self, entry: Entry) -> _Output:
+        threads = self._collection.threads if entry in self._gzipped else None
+        self._open[entry] = _Output(entry.member, self._paths[entry], threads)
+        return self._open[entry]
+
+    def _abandon(self, entry: Entry) -> None:
+        if output := self._open.pop(entry, None):
+            output.file.discard()
+
+    def _write_ahead(self, entry: Entry, content: memoryview) -> None:
+        """While it is in the decoding thread's cache. Any error is met again, and reported, in its turn."""
+        if entry.size >= _WRITTEN_AHEAD_BYTES:
+            try:
+                self._begin(entry).write(content, True)
+            except OSError:
+                self._abandon(entry)
+
     def _write(self, entry: Entry, content: memoryview | ArchiveError, is_last: bool) -> None:
         if isinstance(content, ArchiveError):
             raise content
-        path = self._paths[entry]
-        if entry not in self._open:
-            file = PartialFile(path, 0o600)
-            sink = BgzfWriter(file, self._collection.threads) if entry in self._gzipped else file
-            self._open[entry] = _Output(file, sink)
-        file, sink = self._open[entry]
-        sink.write(content)
+        output = self._open.get(entry) or self._begin(entry)
+        if not output.identity:
+            output.write(content, is_last)
         if is_last:
-            if sink is not file:
-                sink.finish()
-            _stamp(file.descriptor, entry.member)
-            status = os.fstat(file.descriptor)
-            self._check_free(path)  # joined archives may repeat a name, and a file system may ignore case
-            file.publish(overwrite=self._force)
-            self._kept[status.st_dev, status.st_ino] = "is the name of two members; the first is restored"
+            self._check_free(
+                self._paths[entry]
+            )  # joined archives may repeat a name, and a disk may ignore case
+            output.file.publish(overwrite=self._force)
+            self._kept[output.identity] = "is the name of two members; the first is restored"
             del self._open[entry]
 
 

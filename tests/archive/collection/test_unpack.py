@@ -1,3 +1,4 @@
+import errno
 import gzip
 import io
 import os
@@ -8,7 +9,9 @@ import pytest
 
 import cdnazip
 from cdnazip import ArchiveError, InputError
+from cdnazip.archive.collection import restoring
 from cdnazip.archive.linked.frames import Kind
+from cdnazip.outputs import PartialFile
 from tests.archive.collection.trees import STRAINS, files_in, named, plant, with_damage
 
 ALL = STRAINS | {"set/notes.txt": b"notes"}
@@ -123,11 +126,33 @@ def test_a_name_too_long_for_the_disk_costs_only_its_member():
     assert report.members == 1 and "too long" in error and files_in("out") == {"y" * 255: b"2"}
 
 
-def test_a_full_disk_leaves_no_partial_file(program):
+@pytest.mark.parametrize("gzipped", [False, True])
+def test_members_written_ahead_of_their_turn_are_the_same(strains, monkeypatch, gzipped):
+    monkeypatch.setattr(restoring, "_WRITTEN_AHEAD_BYTES", 100)
+    cdnazip.unpack(strains, "out", gzip=gzipped, threads=2)
+    undo = gzip.decompress if gzipped else bytes
+    assert {name.removesuffix(".gz"): undo(content) for name, content in files_in("out").items()} == ALL
+
+
+def test_no_space_stops_it_at_once_and_leaves_only_whole_members(strains, monkeypatch):
+    def write(file, data):
+        if bytes(data) == ALL["set/s03.fa"]:
+            raise OSError(errno.ENOSPC, "No space")
+        really_write(file, data)
+
+    really_write = PartialFile.write
+    monkeypatch.setattr(restoring, "_WRITTEN_AHEAD_BYTES", 100)
+    monkeypatch.setattr(PartialFile, "write", write)
+    with pytest.raises(OSError, match=r"No space: 'out/set/s03\.fa'"):
+        unpack(strains, threads=2)
+    assert files_in("out") == dict(list(ALL.items())[:3])
+
+
+def test_a_file_size_limit_leaves_no_partial_file(program):
     def fill():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 
-    archive = named(("large", b"x" * 2000), ("small", b"x"))
+    archive = named(("large", b"x" * 300_000), ("small", b"x"))
     assert "large: File too large" in program("unpack", "-", data=archive, preexec_fn=fill, status=1).stderr
     assert program.files() == ["small"]
 
