@@ -45,7 +45,7 @@ def command(
         typer.Option(
             metavar="BYTES",
             parser=parse_size,
-            help="The size of independent blocks, which bounds memory.  [default: 1G]",
+            help="Code blocks of this size separately, such as 200M, which bounds memory.",
         ),
     ] = None,
     threads: Threads = None,
@@ -54,8 +54,8 @@ def command(
 ) -> None:
     """Compress files: x.fa and x.fa.gz become x.fa.cdz.
 
-    Any file comes back byte for byte, except that of a .gz, .bz2, .xz or .zst the content is stored, so
-    x.fa.gz comes back as x.fa. For many similar genomes, `pack` does far better than one archive each.
+    Any file comes back byte for byte, except that a .gz, .bz2, .xz or .zst comes back as its content. For
+    many similar genomes, or a pair of read files, `pack` does better than one archive each.
 
     \b
     Examples:

@@ -27,7 +27,7 @@ def command(
     regions: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="REGION",
+            metavar="REGION...",
             help="NAME or NAME:START-END, counted from 1 with both ends included. "
             "In a collection, NAME@MEMBER:START-END.",
         ),

@@ -20,7 +20,7 @@ def command(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FILE", help="The collection; - is standard output.")
     ],
-    paths: Annotated[list[str] | None, typer.Argument(metavar="PATH", help="Files and folders.")] = None,
+    paths: Annotated[list[str] | None, typer.Argument(metavar="PATH...", help="Files and folders.")] = None,
     files_from: Annotated[
         Path | None,
         typer.Option(metavar="LIST", help="Take more paths from this file, one a line; - is standard input."),
@@ -45,9 +45,10 @@ def command(
     threads: Threads = None,
     quiet: Quiet = False,
 ) -> None:
-    """Store many files in one archive, where what they share is stored once.
+    """Store many files in one archive, a collection.
 
-    Any file is allowed, and keeps its path, mode and time. x.fa.gz is stored as x.fa.
+    What they share is stored once. Any file is allowed, and keeps its path, mode and time. x.fa.gz is
+    stored as x.fa.
 
     \b
     Examples:
