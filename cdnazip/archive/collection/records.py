@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -28,7 +28,7 @@ _OPENING_BYTES = 1 << 12
 def list_member_records(collection: Collection) -> list[RecordInfo]:
     listers: dict[Entry, RecordLister] = defaultdict(lambda: RecordLister(collection.threads))
     found: dict[Entry, list[RecordInfo]] = {}
-    for entry, part, is_last in _parts(collection, collection.index.files, ignore):
+    for entry, part, is_last in _parts(collection, collection.index.files, (), ignore):
         try:
             listers[entry].visit(part)
         except InputError as error:
@@ -55,7 +55,7 @@ def extract_member_regions(
     anywhere = by_name(sought.get(None, ()))
     searches: dict[Entry, RegionSearch] = {}
     entries = [entry for entry in collection.index.files if anywhere or entry in sought]
-    for entry, part, is_last in _parts(collection, entries, progress):
+    for entry, part, is_last in _parts(collection, entries, sought, progress):
         if entry not in searches:
             tables = [by_name(sought.get(entry, ())), anywhere]
             searches[entry] = RegionSearch(tables, collection.threads, progress, entry.name)
@@ -95,15 +95,15 @@ def _excerpt(collection: Collection, region: str, group: list[tuple[Entry | None
 
 
 def _parts(
-    collection: Collection, entries: Sequence[Entry], progress: Progress
+    collection: Collection, entries: Sequence[Entry], named: Container[Entry | None], progress: Progress
 ) -> Iterator[tuple[Entry, "_Part", bool]]:
-    """Those of the members that hold records, and whether each is its member's last."""
+    """Those of the members that hold records or were `named`, and whether each is its member's last."""
     passed_over = set()
     for piece, places in collection.pieces_of(entries):
         shared = _SharedPiece(piece, collection.threads, progress)
         for entry, place in places:
             part = _Part(shared, place, is_first=place is entry.places[0])
-            if part.is_first and not _OPENS_RECORDS.match(part.opening()):
+            if part.is_first and entry not in named and not _OPENS_RECORDS.match(part.opening()):
                 passed_over.add(entry)
             if entry not in passed_over:
                 yield entry, part, place is entry.places[-1]

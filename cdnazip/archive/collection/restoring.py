@@ -112,7 +112,10 @@ class _Tree:
         self._stored = stored
         self._checked: set[str] = set()
         self._made: list[Member] = []  # each before those in it
-        os.makedirs(self._root or ".", exist_ok=True)
+        try:
+            os.makedirs(self._root or ".", exist_ok=True)
+        except FileExistsError:
+            raise InputError(f"{root} is not a folder") from None
 
     def place(self, name: str) -> str:
         """The path for a name, whose folders now exist."""

@@ -16,7 +16,7 @@ def command(
     archive: Annotated[Path, typer.Argument(metavar="ARCHIVE", help="A collection; - is standard input.")],
     members: Annotated[
         list[str] | None,
-        typer.Argument(metavar="MEMBER...", help="Names, folders, or patterns such as '*.fa'.  [default: all]"),
+        typer.Argument(metavar="MEMBER...", help="Names, folders or patterns like '*.fa'.  [default: all]"),
     ] = None,
     directory: Annotated[
         Path | None,
