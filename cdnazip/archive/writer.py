@@ -29,7 +29,8 @@ if TYPE_CHECKING:
 # Once so much has come, the start of it is gauged, which spares a collection the memory of a whole block.
 _EARLY_BYTES, _GAUGED_BYTES = 1 << 26, 1 << 24
 # Walks are used from so many bases on, reference included, if at least this share of them repeats.
-_FEWEST_BASES, _LEAST_REPEATED = 1_000_000, 0.45
+# With a few strains they are quicker, but slightly larger.
+_FEWEST_BASES, _LEAST_REPEATED = 1_000_000, {"fast": 0.45, "default": 0.45, "best": 0.9}
 
 
 class ArchiveWriter:
@@ -48,7 +49,7 @@ class ArchiveWriter:
     ) -> None:
         """A `block_size` asks for independent blocks."""
         self._recipe, self._reference, self._threads = recipe_id(level), reference, thread_count(threads)
-        self._sink, self._seekable = sink, seekable
+        self._sink, self._level, self._seekable = sink, level, seekable
         self._progress = progress or (lambda amount: None)
         self._given = reference.key.bases if reference else 0
         self._must_link = reference is not None and not primes_blocks(reference.key)
@@ -153,7 +154,7 @@ class ArchiveWriter:
         return gauge
 
     def _walks_pay(self, split: Split, gauge: RepeatGauge) -> bool:
-        return split.worthwhile and gauge.repeated_share(split.bases) >= _LEAST_REPEATED
+        return split.worthwhile and gauge.repeated_share(split.bases) >= _LEAST_REPEATED[self._level]
 
     def _queue(self, content: Array) -> None:
         size = len(content) - SLACK

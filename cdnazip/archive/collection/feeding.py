@@ -5,7 +5,7 @@ import io
 import logging
 import os
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import IO, Any, NamedTuple
 
@@ -38,7 +38,7 @@ def plan(sources: Sequence[Source]) -> list[Planned]:
         if track == Track.READS:
             heads[source.name] = head
     first = min((track for _, track in sniffed if track is not None), default=Track.OTHER)
-    mates = dict(_mates_among(heads))
+    mates = dict(_mates_in(heads))
     places = {name: place for place, name in enumerate(chain(*mates.items()))}
     planned = [
         (each, Route(first if track is None else track, mates.get(each.name))) for each, track in sniffed
@@ -64,16 +64,21 @@ def feed(writer: LinkedWriter, planned: Sequence[Planned], threads: int) -> None
     writer.finish()
 
 
+def mates_among(paths: Iterable[StrPath]) -> list[tuple[str, str]]:
+    """The pairs of regular files that `pack` would code together. One that cannot be read is no mate."""
+    heads = {}
+    for path in map(str, paths):
+        with contextlib.suppress(InputError, OSError):
+            if choose_track(head := _head_at(path, is_compressed(path))) == Track.READS:
+                heads[path] = head
+    return _mates_in(heads)
+
+
 def are_mates(first: StrPath, second: StrPath) -> bool:
-    """Whether `pack` would code two regular files together. One that cannot be read is no mate."""
-    try:
-        heads = {path: _head_at(path, is_compressed(path)) for path in (os.fspath(first), os.fspath(second))}
-    except (InputError, OSError):
-        return False
-    return all(choose_track(head) == Track.READS for head in heads.values()) and bool(_mates_among(heads))
+    return bool(mates_among([first, second]))
 
 
-def _mates_among(heads: dict[str, bytes]) -> list[tuple[str, str]]:
+def _mates_in(heads: dict[str, bytes]) -> list[tuple[str, str]]:
     if len(heads) < 2:
         return []
     from cdnazip.archive.reads.mates import find_mates

@@ -41,9 +41,9 @@ from cdnazip.engines.mixed_qualities import PART_SIZES, Reads, encode_part, odd_
 from cdnazip.engines.reads import (
     AHEAD_BASES,
     AHEAD_READS,
-    LONGEST_READ,
     TEXT_CAP,
     ReadEncoder,
+    are_rough,
     encode_numbers,
 )
 from cdnazip.engines.table import engine_of
@@ -59,6 +59,7 @@ BLOCK_BYTES = {"fast": 40_000_000, "default": 72_000_000, "best": 144_000_000}
 # So many qualities in a window wait for their reads' walks, which tell where the errors are.
 _PATIENT_QUALITIES = {"fast": 0, "default": 1 << 27, "best": 1 << 28}
 _MOST_TEXT, _MOST_HELD_BYTES = DEFAULT_BLOCK_BYTES // 2, 1 << 28
+_EXPLAINED_SHARE = 0.15  # with less new text than this beside a reference, no reads need wait for others
 _JUNK_SHARE, _RUNS_SHARE = 1 / 4, 1 / 8  # with more of either, a block is not taken for reads
 _QUALITIES_WEIGHT, _TEXT_WEIGHT = (
     0.6,
@@ -75,6 +76,7 @@ class _Block:
     extents: Extents
     size: int
     letters: int
+    is_rough: bool  # its reads
     marks: Marks
     lengths: Array
     sides: Job[list[Part]]
@@ -114,6 +116,7 @@ class ReadsWriter:
         self._held: list[_Block] = []
         self._new_text: list[Bases] = []
         self.chunks, self._flags, self._text_end = first_chunk, Flags(0), MARGIN
+        self._is_explained = reference is not None  # whether the last block needed little new text
         self._owed = 0.0  # progress that is told as the new text is coded
         self.content_size = self.bases = self.base_bytes = 0
 
@@ -144,10 +147,19 @@ class ReadsWriter:
             return self._store_plain(content, gathered.extents)
         rest, paired = columns._replace(letters=NOTHING, qualities=NOTHING), bool(gathered.pairing)
         sides = self._crew.start(partial(encode_sides, rest, marks, gathered.counts, paired, self._level))
-        facts = gathered.pairing, gathered.digest, gathered.extents, size, len(bases)
+        facts = (
+            gathered.pairing,
+            gathered.digest,
+            gathered.extents,
+            size,
+            len(bases),
+            are_rough(columns.lengths, columns.qualities),
+        )
         block = _Block(*facts, marks, columns.lengths.copy(), sides, bases, columns.qualities)
+        if block.is_rough:
+            self._walk_window()
         self._window.append(block)
-        is_alone = self._seekable or len(bases) > LONGEST_READ * len(block.lengths)
+        is_alone = self._seekable or self._is_explained or block.is_rough
         if len(self._window) == 1 and (is_alone or gathered.is_last):
             return self._walk_window()
         block.start = self._window_text.end
@@ -170,6 +182,7 @@ class ReadsWriter:
     def _suits(self, gathered: Gathered, marks: Marks, size: int) -> bool:
         columns = gathered.columns
         is_small = size < FEWEST_READ_BYTES and gathered.is_last and not (self._encoder or self._window)
+        is_small &= primer_bases(self._header) == self._given  # or only walks can use the reference
         return (
             not is_small
             and len(columns.letters) > 0
@@ -235,6 +248,7 @@ class ReadsWriter:
             bases,
             block.lengths,
             paired=paired,
+            rough=block.is_rough,
             unknown=odd_letters(spell(bases, block.marks)) if len(block.marks.run_letters) else None,
             qualities=block.qualities if len(block.qualities) else None,
         )
@@ -245,6 +259,7 @@ class ReadsWriter:
         block.bases = block.lengths = NOTHING
         self._held.append(block)
         self._new_text.append(text)
+        self._is_explained = self._reference is not None and len(text) < _EXPLAINED_SHARE * len(bases)
         owed = block.size * _TEXT_WEIGHT * min(len(text) / len(bases), 1)
         self._owed += owed
         self._progress(block.size * (1 - _QUALITIES_WEIGHT) - owed)
@@ -253,7 +268,9 @@ class ReadsWriter:
         held, self._held = self._held, []
         if not held:
             return
-        frame = self._encode_text([block.chunk for block in held if block.chunk])
+        frame = self._encode_text(
+            [each.chunk for each in held if each.chunk], any(each.is_rough for each in held)
+        )
         self._write(Kind.BASES, frame.body(), None)
         self.base_bytes += len(frame.payload) + sum(len(chunk.walks) for chunk in frame.chunks)
         for block, chunk in zip(held, frame.chunks, strict=True):
@@ -272,12 +289,12 @@ class ReadsWriter:
             self.chunks += 1
             self.content_size, self.bases = self.content_size + block.size, self.bases + block.letters
 
-    def _encode_text(self, chunks: list[Chunk]) -> BasesFrame:
+    def _encode_text(self, chunks: list[Chunk], has_rough_reads: bool) -> BasesFrame:
         assert self._encoder
         text, self._new_text = np.concatenate(self._new_text), []
         owed, self._owed, flags, self._flags = self._owed, 0.0, self._flags, Flags(0)
         primer = choose_primer(self._text_end - MARGIN - self._given, len(text), False)
-        if self._reference_primes(chunks, len(text), primer):
+        if self._reference_primes(len(text), primer, has_rough_reads):
             flags |= Flags.REFERENCE_PRIMES
         given = primer_of(self._encoder.text, self._given, self._text_end, flags, primer, len(text))
         self._text_end = self._encoder.text.end
@@ -288,11 +305,12 @@ class ReadsWriter:
         payload = engine_of(self._header.recipe).encode(
             text, reference=given, threads=threads, progress=lambda n: self._progress(n * owed / len(text))
         )
+        if has_rough_reads and len(text):
+            self._encoder.settle(8 * len(payload) / len(text))
         return BasesFrame(self.chunks, flags, primer, chunks, payload)
 
-    def _reference_primes(self, chunks: list[Chunk], bases: int, primer: int) -> bool:
-        """Long reads seldom walk, so the model must find them in the reference."""
+    def _reference_primes(self, bases: int, primer: int, has_rough_reads: bool) -> bool:
+        """Rough reads may be too noisy to walk, so the model must find them in the reference."""
         if not primer_bases(self._header) or self._given + primer + bases > MAX_BASES:
             return False
-        are_long = sum(chunk.letters - LONGEST_READ * chunk.reads for chunk in chunks) > 0
-        return are_long or choose_primer(self._given, bases, True) == self._given
+        return has_rough_reads or choose_primer(self._given, bases, True) == self._given

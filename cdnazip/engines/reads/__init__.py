@@ -13,17 +13,17 @@ from cdnazip.engines.reads.engine import (
 )
 from cdnazip.engines.reads.numbers import decode_numbers, encode_numbers
 from cdnazip.engines.reads.past import TEXT_CAP
-from cdnazip.engines.reads.search.contigs import LONGEST_READ
+from cdnazip.engines.reads.search.roughness import are_rough
 
 __all__ = [
     "AHEAD_BASES",
     "AHEAD_READS",
-    "LONGEST_READ",
     "TEXT_CAP",
     "DecodedChunk",
     "EncodedChunk",
     "ReadDecoder",
     "ReadEncoder",
+    "are_rough",
     "decode_numbers",
     "encode_numbers",
 ]

@@ -18,7 +18,7 @@ from cdnazip.engines.coder import decoder
 from cdnazip.engines.decisions import DecisionEncoder
 from cdnazip.engines.known_answer import KnownAnswer, sample_bases
 from cdnazip.engines.reads.past import LOOSE_AT, TEXT_CAP, Past
-from cdnazip.engines.reads.script import WALK_EVENTS_END, all_loose, blank_script
+from cdnazip.engines.reads.script import WALK_EVENTS_END, blank_script
 from cdnazip.engines.reads.search.planner import EFFORTS, Planner, Reads
 from cdnazip.engines.reads.walks import Chunk, code_walks
 from cdnazip.errors import ArchiveError, InputError
@@ -70,6 +70,13 @@ class ReadEncoder:
     def text(self) -> PackedText:
         return self._past.text
 
+    def settle(self, bits: float) -> None:
+        """The text so far is coded, at so many bits a base, by a model that will not see most of it again.
+
+        Only then do rough reads walk on other reads, whose errors make them a poorer guide than that model.
+        """
+        self._planner.settle(bits)
+
     def forget(self) -> None:
         """Go on as for a new decoder. Only for a `cap` of 0, under which the text never changes."""
         self._past = Past(self._past.text, 0)
@@ -92,20 +99,26 @@ class ReadEncoder:
         lengths: Array,
         *,
         paired: bool = False,
+        rough: bool = False,
         unknown: Array | None = None,
         qualities: Array | None = None,
     ) -> EncodedChunk:
         """`bases` holds the reads end to end. If `paired`, reads 2i and 2i + 1 are mates.
 
         Where the mask `unknown` is set, as under an N, the decoder may give any base.
-        `qualities`, a byte for each base, only helps to choose a consensus.
+        `qualities`, a byte for each base, only helps to choose a consensus. Reads that are `rough`, by
+        `are_rough`, are not assembled, and walk only on the reference or on text that is settled.
         """
         _KNOWN_ANSWER.check()
         bases, bounds = _checked(bases, lengths)
         reads = Reads(PackedText(), bounds, paired, _hint(unknown, len(bases)), _hint(qualities, len(bases)))
-        if self._price and len(bases):
+        if self._price and len(bases) and not rough:
             self._walking, self._price = self._walks_pay(bases, bounds, paired, self._price), None
-        return self._encode(bases, reads)
+        if self._planner.has_text_for_rough_reads if rough else self._walking:
+            return self._encode(bases, reads, rough)
+        self._ahead = None
+        self._past.end_chunk(bases)
+        return EncodedChunk(b"", bases, np.zeros(len(bases), np.uint8))
 
     def _walks_pay(self, bases: Bases, bounds: Array, paired: bool, price: Callable[[Bases], float]) -> bool:
         """By a trial on the run's first reads."""
@@ -116,14 +129,12 @@ class ReadEncoder:
             return True
         return price(bases) >= _CLEAR_LEAD * (8 * len(trial.payload) + price(trial.text))
 
-    def _encode(self, bases: Bases, reads: Reads) -> EncodedChunk:
+    def _encode(self, bases: Bases, reads: Reads, rough: bool = False) -> EncodedChunk:
         past, start, bounds, may_grow = self._past, self._past.text.end, reads.bounds, not self._past.full
-        batches = all_loose(len(bounds) - 1)
-        if self._walking:
-            if self._ahead and may_grow:
-                self._planner.assemble_ahead(self._ahead)
-            reads.packed.append(bases)
-            batches = self._planner.plan(reads, may_grow=may_grow)
+        if self._ahead and may_grow:
+            self._planner.assemble_ahead(self._ahead)
+        reads.packed.append(bases)
+        batches = self._planner.plan_rough(reads) if rough else self._planner.plan(reads, may_grow=may_grow)
         self._ahead = None
         model = past.begin_chunk(len(bounds) - 1, start)
         chunk = Chunk(
@@ -156,6 +167,9 @@ class ReadDecoder:
     ) -> DecodedChunk:
         """Damage gives an ArchiveError or other bases."""
         past, start, bounds = self._past, self._past.text.end, _bounds(lengths)
+        if bounds is not None and not payload and len(text) == bounds[-1]:
+            past.end_chunk(text)
+            return DecodedChunk(text, np.zeros(len(text), np.uint8))
         if bounds is None or len(payload) < _HEADER.size:
             raise ArchiveError("the archive is damaged: a chunk of reads has an impossible size")
         (contigs,), count = _HEADER.unpack_from(payload), int(bounds[-1])

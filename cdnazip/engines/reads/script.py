@@ -1,6 +1,5 @@
 """A batch of walks, as the search hands it to the coder. A decoder is given an empty one."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -33,12 +32,6 @@ class Script(NamedTuple):
 
 def blank_script(reads: int, events: int) -> Script:
     return Script(np.zeros((reads, 3), np.int64), np.zeros((events, 5), np.int64))
-
-
-def all_loose(reads: int) -> Iterator[tuple[Script, int, int]]:
-    """Batches in which no read walks, each with its first read and the one after."""
-    script = blank_script(BATCH_READS, 1)
-    return ((script, first, min(first + BATCH_READS, reads)) for first in range(0, reads, BATCH_READS))
 
 
 @kernel

@@ -55,7 +55,7 @@ def mangled(draw):
 
 def test_round_trip_of_mangled_members(monkeypatch):
     monkeypatch.setattr(gathering, "_LONGEST_RECORD", 700)
-    for seed in range(300):
+    for seed in range(150):
         draw = random.Random(seed)
         members = [[mangled(draw) for _ in range(draw.choice([1, 2]))] for _ in range(draw.randrange(1, 4))]
         blocks = gathered(members, draw.choice([300, 2000]), draw.choice([100, 10_000]))

@@ -11,6 +11,7 @@ from cdnazip.archive.collection.feeding import are_mates
 from cdnazip.archive.container import Cursor, read_header
 from cdnazip.archive.linked.frames import FrameWriter, Kind
 from cdnazip.archive.reads import writer
+from cdnazip.archive.reads.bases import read_bases_frame
 from cdnazip.errors import ArchiveError, CdnazipError
 from tests.archive import samples
 from tests.archive.reads.runs import (
@@ -145,6 +146,15 @@ def test_long_noisy_reads_are_no_larger_than_in_plain_blocks():
         plain = cdnazip.compress(content, level="fast", block_size=1 << 20, **options)
         sizes = [cdnazip.info(each).streams["bases"] for each in (compressed(content, **options), plain)]
         assert sizes[0] <= sizes[1] + 20
+
+
+def test_long_reads_walk_on_other_reads_only_where_the_model_no_longer_sees_them(monkeypatch):
+    monkeypatch.setattr("cdnazip.archive.linked.text._LONGEST_PRIMER", 0)
+    reads = [samples.replaced(samples.LAMBDA[:5000], 10, b"ACGT", str(number)) for number in range(8)]
+    content = fastq([(b"read", each, b"5" * len(each)) for each in reads])
+    for limits, walking in (({}, False), ({"_MOST_TEXT": 0}, True)):
+        frames = [each for each in frames_of(compressed(content, 10_000, limits)) if each.kind == Kind.BASES]
+        assert (sum(read_bases_frame(frame.body).text for frame in frames) < 20_000) == walking
 
 
 @pytest.mark.parametrize("seekable", [False, True])

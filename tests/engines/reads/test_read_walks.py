@@ -3,7 +3,7 @@ import contextlib
 import numpy as np
 import pytest
 
-from cdnazip.engines.reads import ReadDecoder, ReadEncoder, engine
+from cdnazip.engines.reads import ReadDecoder, ReadEncoder, are_rough, decode_numbers, encode_numbers, engine
 from cdnazip.errors import ArchiveError, CdnazipError, InputError
 from cdnazip.sequence.alphabet import reverse_complement
 from cdnazip.sequence.packed import PackedText
@@ -156,6 +156,16 @@ def test_diverged_copies_stay_text_if_that_is_cheaper(errors, bits_a_base, walks
         assert np.array_equal(decoder.decode(*coded[:2], lengths, paired=True).bases, bases)
 
 
+@pytest.mark.parametrize(
+    ("shortest", "longest", "quality", "rough"),
+    [(150, 150, 5, False), (300, 300, 10, False), (30, 150, 10, False), (200, 500, 35, False),
+     (200, 500, 15, True), (100, 2000, 40, True)],
+)  # fmt: skip
+def test_rough_reads_are_long_or_else_uneven_and_unsure(shortest, longest, quality, rough):
+    lengths = np.random.default_rng(0).integers(shortest, longest + 1, 1000)
+    assert are_rough(lengths, np.full(lengths.sum(), 33 + quality, np.uint8)) == rough
+
+
 def test_a_full_text_takes_no_more():
     random = np.random.default_rng(6)
     chunks = [pairs(random, dna(random, 2000), 200)] + 2 * [pairs(random, dna(random, 2000), 200)]
@@ -212,3 +222,13 @@ def test_an_engine_that_computes_something_else_writes_nothing(monkeypatch):
     monkeypatch.setattr("cdnazip.engines.reads.past._FEWEST_BUCKET_BITS", 2)
     with pytest.raises(CdnazipError, match="self-test"):
         ReadEncoder("fast").encode(np.zeros(4, np.uint8), np.array([4]))
+
+
+def test_round_trip_of_numbers():
+    random = np.random.default_rng(11)
+    trimmed = np.repeat(random.integers(50, 114, 5000), 2)
+    for values in ([], [7], [28, 90] * 50, [0, 2**31 - 1, 1], random.integers(0, 2**31, 9000), trimmed):
+        stored = encode_numbers(np.array(values, np.int32), paired=True)
+        assert decode_numbers(stored, len(values), paired=True).tolist() == list(values)
+    assert len(stored) < 5000 * 6.5 / 8  # six bits a pair
+    assert decode_numbers(b"\x01" + random.bytes(500), 3000, paired=False).min() >= 0

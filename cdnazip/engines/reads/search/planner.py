@@ -42,8 +42,9 @@ from cdnazip.sequence.packed import MARGIN, PackedText
 _BATCH_EVENTS, _BATCH_BASES = 1 << 16, 1 << 22
 _DENSEST = 2  # the index samples one 24-mer in 2**this of a short text
 _UNEXPLAINED = 48  # bits. A read that costs more, besides its start, may found a contig.
-# What a walk must save, in sixteenths of a bit for each base. The seeded model does well on long reads.
-_LEAST_GAIN, _LEAST_LONG_GAIN = 8, 24
+# What a walk must save, in sixteenths of a bit for each base. The seeded model does well on rough reads.
+_LEAST_GAIN, _LEAST_ROUGH_GAIN = 8, 24
+_STEP_BASES, _STEP_READS = 1 << 20, 1 << 16  # of assembly, after which Ctrl-C is heard
 _SORTED = 200  # of 256: the share of reads that start near the one before, in a sorted run
 
 # _Pass.registers.
@@ -66,7 +67,7 @@ class _Pass(NamedTuple):
     founders: Array  # uint8: 1 for each read that a contig grew from
     walks: Array  # the script's
     queue: Array
-    long_gain: int
+    least_gain: int
     registers: Array  # int64
 
 
@@ -85,9 +86,30 @@ class Planner:
         self._text, self._effort = text, effort
         self._index, self._indexed = KmerIndex(text, densest=_DENSEST), MARGIN
         # The seeded model cannot be given a reference that large.
-        self._long_gain = _LEAST_GAIN if len(text) > MAX_BASES else _LEAST_LONG_GAIN
+        self._rough_gain = _LEAST_GAIN if len(text) > MAX_BASES else _LEAST_ROUGH_GAIN
+        self._rough_end, self._has_reference = (
+            text.end,
+            len(text) > 0,
+        )  # rough reads walk only before this place
         # Of the reads that were assembled ahead of their chunks:
         self._places, self._founders = np.empty(0, np.int64), np.empty(0, np.uint8)
+
+    @property
+    def has_text_for_rough_reads(self) -> bool:
+        return self._rough_end > MARGIN
+
+    def settle(self, bits: float) -> None:
+        """Without a reference, rough reads may walk on the text so far, for half of so many bits a base."""
+        if not self._has_reference:
+            gain = 32 - int(8 * bits)
+            self._rough_gain = max(gain, self._rough_gain) if self.has_text_for_rough_reads else gain
+            self._rough_end = self._text.end
+
+    def plan_rough(self, reads: Reads) -> Iterator[tuple[Script, int, int]]:
+        """As `plan`, for reads that `are_rough`."""
+        search = self._with_room(self._begin(reads), 0)
+        search.registers[_END] = self._rough_end
+        return _batches(search._replace(least_gain=self._rough_gain))
 
     def assemble_ahead(self, reads: Reads) -> None:
         """Append the contigs of reads that the next chunks will bring, in this order."""
@@ -116,7 +138,7 @@ class Planner:
             np.zeros(len(reads.bounds) - 1, np.uint8),
             script.walks,
             new_queue(),
-            self._long_gain,
+            _LEAST_GAIN,
             np.zeros(_MATE_LENGTH + 1, np.int64),
         )
 
@@ -124,7 +146,9 @@ class Planner:
         done, bases = 0, int(search.bounds[-1])
         while done < len(search.founders):
             room = min(max(len(self._text) // 2, bases // 32, 1 << 16), bases)
-            done = _search(self._with_room(search, room), done, self._text.end + room)
+            roomy, ceiling = self._with_room(search, room), self._text.end + room
+            while done < len(search.founders) and (end := int(search.registers[_END])) <= ceiling:
+                done = _search(roomy, done, min(end + _STEP_BASES, ceiling))
             self._text.end = self._indexed = int(search.registers[_END])
         return search
 
@@ -163,7 +187,8 @@ def _search(search: _Pass, first: int, ceiling: int) -> int:
         end, hint, second = registers[_END], rows[read, PLACE], read & search.paired
         origin, length = MARGIN + search.bounds[read], search.bounds[read + 1] - search.bounds[read]
         full = read - first == BATCH_READS or events_end >= _BATCH_EVENTS
-        if end > ceiling if ceiling else full or search.bounds[read] - search.bounds[first] > _BATCH_BASES:
+        full |= search.bounds[read] - search.bounds[first] > _BATCH_BASES
+        if end > ceiling or read - first == _STEP_READS if ceiling else full:
             return read
         if ceiling and (abs(hint) > TAKEN or length > LONGEST_READ):
             continue
@@ -200,7 +225,7 @@ def _search(search: _Pass, first: int, ceiling: int) -> int:
 def _choose_mode(search: _Pass, read: int, length: int, walk: Walk) -> int:
     registers, start, mode = search.registers, walk.start, ANYWHERE
     mate = registers[_MATE_START] if read & search.paired else 0
-    if 16 * walk.gain <= length * (_LEAST_GAIN if length <= LONGEST_READ else search.long_gain):
+    if 16 * walk.gain <= length * search.least_gain:
         mode, start = LOOSE, 0
     elif mate and start == -mate - registers[_MATE_LENGTH]:
         mode = FLUSH
