@@ -13,7 +13,6 @@ import numpy as np
 
 from cdnazip.engines.seeded.frames import FIRST_POSITION, WOBBLE_POSITION, Frames, belief_in
 from cdnazip.engines.seeded.network import (
-    BLOCK,
     Layer,
     Network,
     backward,
@@ -45,6 +44,7 @@ from cdnazip.kernels.lanes import (
     rows,
     split,
 )
+from cdnazip.kernels.products import BAND
 from cdnazip.kernels.simd import Array, Vector, f32, i64, minimum, where
 
 _BIASES = 3
@@ -83,7 +83,7 @@ def plan_mixer(recipe: Recipe) -> tuple[tuple[Layer, ...], int]:
     """The network's layers, and how many weights it and the heads have. The heads' come first, a row each."""
     opinions = count_opinions(recipe)
     inputs, outputs = 4 * opinions + FEATURES + recipe.extra_inputs, _BIASES + opinions
-    sizes = [inputs + -inputs % BLOCK, *recipe.hidden, outputs + -outputs % BLOCK]
+    sizes = [inputs + -inputs % BAND, *recipe.hidden, outputs + -outputs % BAND]
     return plan_layers(sizes, recipe.heads * LANES)
 
 

@@ -9,20 +9,18 @@ from typing import NamedTuple
 
 from cdnazip.kernels.jit import aligned_zeros, fixed, kernel
 from cdnazip.kernels.lanes import LANES, floats, get, lane_numbers, put, rows
+from cdnazip.kernels.products import BAND, add_to_band, empty_band
 from cdnazip.kernels.simd import (
     Array,
     Vector,
-    element,
     f32,
     gather_quads,
-    has_wide_registers,
     maximum,
     square_root,
     unrolled,
     where,
 )
 
-BLOCK = 8  # rows of a product that are summed together in registers
 _LEAK = 1 / 16
 _SMALLEST_SQUARE = 1e-5  # below this, a gradient is noise and is not scaled up
 _SQUARE_MEMORY = 256  # updates
@@ -73,29 +71,7 @@ def _products(
     scalars: Array, at: int, across: int, along: int, vectors: Array, first: int, count: int
 ) -> tuple[Vector, ...]:
     """Eight rows of a product: row i sums `scalars[at + i * across + k * along] * vectors[first + k]`."""
-    a = b = c = d = e = f = g = h = floats(0)
-    together = has_wide_registers()  # or else four at a time, as no more stay in registers
-    for row in range(count):
-        vector, here = get(vectors, first + row), at + row * along
-        a, b, c, d = _add_products(a, b, c, d, vector, scalars, here, across)
-        if together:
-            e, f, g, h = _add_products(e, f, g, h, vector, scalars, here + 4 * across, across)
-    for row in range(0 if together else count):
-        vector, here = get(vectors, first + row), at + row * along
-        e, f, g, h = _add_products(e, f, g, h, vector, scalars, here + 4 * across, across)
-    return a, b, c, d, e, f, g, h
-
-
-@kernel
-def _add_products(
-    a: Vector, b: Vector, c: Vector, d: Vector, vector: Vector, scalars: Array, at: int, across: int
-) -> tuple[Vector, Vector, Vector, Vector]:
-    return (
-        a + vector * element(scalars, at),
-        b + vector * element(scalars, at + across),
-        c + vector * element(scalars, at + 2 * across),
-        d + vector * element(scalars, at + 3 * across),
-    )
+    return add_to_band(empty_band(), scalars, at, across, along, vectors, range(first, first + count))
 
 
 @kernel
@@ -104,9 +80,9 @@ def forward(network: Network) -> None:
         source, inputs, target, outputs, stride, start = network.layers[layer]
         hidden = layer < len(network.layers) - 1
         leak = f32(_LEAK if hidden else 1)
-        for block in range(0, outputs, BLOCK):
+        for block in range(0, outputs, BAND):
             sums = _products(network.weights, start + block, 1, stride, network.units, source, inputs)
-            for row in unrolled(range(BLOCK)):
+            for row in unrolled(range(BAND)):
                 put(network.units, target + block + row, maximum(sums[row], sums[row] * leak))
         if hidden:
             put(network.units, target, floats(1))
@@ -123,19 +99,19 @@ def backward(network: Network, wanted: int) -> None:
                     network.slopes, lane_numbers() * LANES, (target + column) * LANES + four
                 )
                 put(network.transposed, four, by_lane)
-            for block in range(0, inputs, BLOCK):
+            for block in range(0, inputs, BAND):
                 sums = _products(
                     network.units, (source + block) * LANES, LANES, 1, network.transposed, 0, LANES
                 )
-                for row in unrolled(range(BLOCK)):
+                for row in unrolled(range(BAND)):
                     at = (start + (block + row) * stride + column) // LANES
                     put(network.gradients, at, get(network.gradients, at) + sums[row])
         leak = f32(_LEAK if layer else 1)
-        for block in range(0, inputs if layer else wanted, BLOCK):
+        for block in range(0, inputs if layer else wanted, BAND):
             sums = _products(
                 network.weights, start + block * stride, stride, 1, network.slopes, target, outputs
             )
-            for row in unrolled(range(BLOCK)):
+            for row in unrolled(range(BAND)):
                 positive = get(network.units, source + block + row) > 0
                 put(network.slopes, source + block + row, where(positive, sums[row], sums[row] * leak))
         if layer:
