@@ -1,4 +1,4 @@
-"""Loaded by every Python that `check` starts on Arm: notes the golden files read, and has kernels cross-compiled.
+"""Loaded by every Python that `check` starts on Arm. It notes golden files, and has kernels cross-compiled.
 
 Under ARM_COMPARE, each kernel is also compiled on Arm, as a user's would be, and must be the same.
 """
