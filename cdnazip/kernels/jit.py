@@ -21,7 +21,8 @@ import numpy as np
 
 from cdnazip.kernels.cache import read_cached, write_cached
 from cdnazip.kernels.key import cache_key
-from cdnazip.kernels.machine import Layout, MachineCode, target_machine
+from cdnazip.kernels.linking import link
+from cdnazip.kernels.machine import Layout, MachineCode
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -106,16 +107,11 @@ class Kernel(Generic[Arguments, Result]):
         return call
 
     def _link(self, layout: Layout) -> tuple[Any, str, Any]:
-        import llvmlite.binding as llvm
-
         with _build_lock:
             if layout not in self._linked:
                 code = self._machine_code(layout)
-                engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
-                engine.add_object_file(llvm.ObjectFileRef.from_data(code.object_file))
-                engine.finalize_object()
-                entry = _ENTRY(engine.get_function_address(code.symbol))
-                self._linked[layout] = entry, code.result_format, engine
+                address, engine = link(code)
+                self._linked[layout] = _ENTRY(address), code.result_format, engine
             return self._linked[layout]
 
     def _machine_code(self, layout: Layout) -> MachineCode:

@@ -15,16 +15,18 @@ from cdnazip.kernels.machine import Layout, processor
 
 
 def cache_key(kernel: Any, layout: Layout) -> str:
-    digest = xxhash.xxh3_128_hexdigest(f"{_describe((kernel, layout), [])}{_toolchain()}".encode())
+    digest = xxhash.xxh3_128_hexdigest(f"{_describe((kernel, layout), {})}{_toolchain()}".encode())
     return f"{kernel.function.__name__}-{digest}"
 
 
-def _describe(value: Any, seen: list[object]) -> object:
+def _describe(value: Any, seen: dict[object, int]) -> object:
     """Plain data that changes whenever `value`, or a kernel or constant that it can reach, changes."""
+    if type(value) is int:  # the commonest by far
+        return value
     if isinstance(function := getattr(value, "function", None), FunctionType):  # a kernel
         if value in seen:
-            return seen.index(value)
-        seen.append(value)
+            return [seen[value]]
+        seen[value] = len(seen)
         code, cells = function.__code__, [cell.cell_contents for cell in function.__closure__ or ()]
         closure = dict(zip(code.co_freevars, cells, strict=True))
         return _describe_code(code, function.__globals__, closure, seen), _describe(
@@ -40,7 +42,7 @@ def _describe(value: Any, seen: list[object]) -> object:
 
 
 def _describe_code(
-    code: CodeType, namespace: dict[str, Any], closure: dict[str, Any], seen: list[object]
+    code: CodeType, namespace: dict[str, Any], closure: dict[str, Any], seen: dict[object, int]
 ) -> list[object]:
     parts: list[object] = [code.co_code, code.co_names, code.co_argcount]
     parts += [

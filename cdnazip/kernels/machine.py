@@ -27,12 +27,15 @@ def processor() -> tuple[str, str]:
     return name, os.environ.get("NUMBA_CPU_FEATURES", features)
 
 
-def target_machine(tuning: str | None = None) -> Any:
+def native_target() -> Any:
     import llvmlite.binding as llvm
 
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    target = llvm.Target.from_triple(llvm.get_process_triple())
-    name, features = processor()
+    return llvm.Target.from_triple(llvm.get_process_triple())
+
+
+def target_machine(tuning: str | None = None) -> Any:
+    target, (name, features) = native_target(), processor()
     relocation = "static" if target.name.startswith("x86") else "default"
     return target.create_target_machine(tuning or name, features, 3, relocation, "jitdefault", jit=True)
