@@ -64,7 +64,7 @@ def _collection():
 
 
 def _habits():
-    reads = pairs(45, length=60)[0]
+    reads = pairs(45, length=70)[0]
     last = "no last line end"
     return _compressed(b"".join(HABITS[name](reads) for name in sorted(HABITS, key=last.__eq__)))
 
