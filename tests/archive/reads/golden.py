@@ -9,6 +9,7 @@ import sys
 import tempfile
 from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -69,6 +70,11 @@ def _habits():
     return _compressed(b"".join(HABITS[name](reads) for name in sorted(HABITS, key=last.__eq__)))
 
 
+def _counted():
+    with mock.patch("cdnazip.engines.mixed_qualities.payload._LEAST_SAVING", 1):
+        return _compressed(fastq(interleaved(*pairs(1200, length=12))) + _WOVEN)
+
+
 def _long_reads(count, genome, errors, noise=50):
     starts = samples.numbers(count, len(genome) - 2500, "starts")
     reads = (samples.replaced(genome[at : at + 2500], errors, b"ACGT", str(at)) for at in starts)
@@ -87,6 +93,7 @@ CASES = {
     **{level: partial(_untidy, level) for level in ("fast", "default", "best")},
     "collection": _collection,
     "habits": _habits,
+    "counts": _counted,
     "reference": partial(_compressed, _WOVEN, 20_000, _IN_FRAMES, reference=REFERENCE),
     "seekable": partial(_compressed, _WOVEN, 20_000, seekable=True),
     "seekable-reference": partial(_compressed, _WOVEN, 20_000, seekable=True, reference=REFERENCE),
