@@ -140,3 +140,14 @@ def test_a_region_file_given_wrongly_is_explained(program):
     store(program, LAMBDA_FASTA)
     assert "-r is --reference" in program("extract", "x.fa.cdz", "-r", "regions", status=2).stderr
     assert "looks like BED" in program.fails("extract", "x.fa.cdz", "-R", "-", data=b"a\t0\t5\n")
+
+
+def test_compress_points_mates_to_pack(program):
+    reads = samples.fastq(40)
+    for name, content in {"r_1.fq": reads, "r_2.fq.gz": gzip.compress(reads), "x.fa": LAMBDA_FASTA}.items():
+        (program.folder / name).write_bytes(content)
+    assert "mates" not in program("compress", "-l", "fast", "r_1.fq", "x.fa").stderr
+    lines = program(
+        "compress", "-l", "fast", "-f", "--rm", "--rm-packed", "r_1.fq", "r_2.fq.gz"
+    ).stderr.splitlines()
+    assert lines[-1].startswith("r_1.fq and r_2.fq.gz are mates: `cdnazip pack`")

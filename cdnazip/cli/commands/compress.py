@@ -1,11 +1,13 @@
 import sys
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from stat import S_ISREG
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from cdnazip.cli.cluster import Scheduler
+from cdnazip.cli.messages import counted, say
 from cdnazip.cli.options import (
     Files,
     Force,
@@ -21,6 +23,9 @@ from cdnazip.cli.options import (
     parse_size,
 )
 from cdnazip.errors import InputError
+
+if TYPE_CHECKING:
+    from cdnazip.cli.jobs import Job
 
 
 def command(
@@ -95,6 +100,7 @@ def command(
     if any(job.output == STANDARD for job in jobs) and sys.stdout.isatty() and not force:
         raise InputError("compressed bytes are not written to a terminal; name a file, use -o, or redirect")
     action = partial(compress_file, level=level, block_size=block_size, seekable=seekable, force=force)
+    advice = None if quiet else _advice_on_mates(jobs)  # before any is removed
     batch.run_jobs(
         jobs,
         partial(batch.verified, action, removal) if any(removal) else action,
@@ -107,3 +113,17 @@ def command(
         scheduler=scheduler,
         force=force,
     )
+    if advice:
+        say(advice)
+
+
+def _advice_on_mates(jobs: "list[Job]") -> str | None:
+    files = [job.source for job in jobs if job.status and S_ISREG(job.status.st_mode) and not job.refusal]
+    if len(files) < 2:
+        return None
+    from cdnazip.archive.collection.feeding import mates_among
+
+    if not (pairs := mates_among(files)):
+        return None
+    more = f", as are {counted(len(pairs) - 1, 'more pair')}" if pairs[1:] else ""
+    return f"{pairs[0][0]} and {pairs[0][1]} are mates{more}: `cdnazip pack` would store them in less"

@@ -1,3 +1,4 @@
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -72,7 +73,7 @@ def command(
         raise InputError("compressed bytes are not written to a terminal; name a file, or redirect")
     sink: Any = sys.stdout.buffer if to_stdout else output
     label, reference = "stdout" if to_stdout else str(output), load_reference(references)
-    wanted = [*(paths or ()), *(lines_of(files_from) if files_from else ())]
+    wanted = [*(paths or ()), *(_paths_in(files_from) if files_from else ())]
     packer = Packer(wanted, sink, reference, append=append, force=force)
     total = packer.content_size and packer.content_size * (1 + removes)
     try:
@@ -88,6 +89,11 @@ def command(
         say(_closing_line(label, report))
     if errors or report.changed:
         raise typer.Exit(1)
+
+
+def _paths_in(listing: Path) -> list[str]:
+    """Spaces around a path are dropped, unless they are part of a file's name."""
+    return [line if os.path.lexists(line) else line.strip(" \t") or line for line in lines_of(listing)]
 
 
 def _closing_line(label: str, report: "PackReport") -> str:

@@ -139,7 +139,7 @@ def test_usage_errors_exit_2(program, arguments):
     assert "Error" in program("pack", *arguments, status=2).stderr
 
 
-@pytest.mark.parametrize("listing", [b"\xef\xbb\xbfb c\r\n\r\na\r\n", b"b c\0a\0", b"b c\na"])
+@pytest.mark.parametrize("listing", [b"\xef\xbb\xbfb c\r\n\r\na\r\n", b"b c\0a\0", b"b c \na\t"])
 def test_files_from_a_list_to_a_pipe(program, tmp_path, listing):
     plant(tmp_path, {"a": b"1", "b c": b"2", "d": b"3"})
     archive = program(*PACK, "d", "--files-from", "-", "-o", "-", data=listing).stdout
