@@ -1,4 +1,4 @@
-"""The figures of docs/compressing.md: `python -m bench.archives DATA_FOLDER [SECTION...]`.
+"""Other formats, layouts, seeking and references: `python -m bench.archives DATA_FOLDER [SECTION...]`.
 
 The sections are formats, layouts, seekable and reference, and geco3, which takes 8 GB and runs only if named.
 """

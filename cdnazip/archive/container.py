@@ -196,7 +196,7 @@ def read_header(cursor: Cursor) -> Header | None:
     recipe, flags = divmod(cursor.number(), 4)
     header = Header(recipe, None, version, bool(flags & _IS_COLLECTION))
     if recipe not in LEVEL_OF_RECIPE or (header.is_collection and version == BLOCKS_VERSION):
-        raise ArchiveError(f"the archive was {_TOO_NEW}: unknown recipe or flag")
+        raise ArchiveError(f"the archive was {_TOO_NEW}: it uses an unknown model or option")
     if not flags & _HAS_REFERENCE:
         return header
     most = MAX_BASES if version == BLOCKS_VERSION else MAX_REFERENCE_BASES

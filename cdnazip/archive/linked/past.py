@@ -42,7 +42,6 @@ class Past:
         self._count = 0
         self._failure: ArchiveError | None = None
         self._walking, self._reading = threading.Lock(), threading.Lock()
-        self._buffers = threading.local()
 
     def add(self, piece: "WalkedPiece") -> None:
         if piece.number != self._count:
@@ -79,12 +78,6 @@ class Past:
             _, places, lengths = (_NO_COPIES if self.text.is_whole(piece.text_end) else copies_of(route)).T
             starts = np.where(places > 0, places, -places - lengths)
             return self.text.load(starts, starts + lengths, threads, progress).words
-
-    def letters_buffer(self) -> Array:
-        """This thread's own, which it uses again for each block."""
-        if not hasattr(self._buffers, "letters"):
-            self._buffers.letters = blank_tape(MOST_BYTES)
-        return self._buffers.letters
 
     def _load_if_short(self, progress: Progress) -> None:
         with self._reading:
@@ -123,7 +116,7 @@ class WalkedPiece(Piece):
     def __init__(self, past: Past, block: Block, cursor: Cursor) -> None:
         """The cursor is after the block."""
         super().__init__(past.header, block)
-        if block.size > MOST_BYTES or not block.bases:
+        if not 0 < block.bases <= block.size <= MOST_BYTES:
             raise damaged("a block of walks has an impossible size")
         self.number, self.bases = cursor.number(), block.bases - cursor.number(block.bases)
         self.text_end = cursor.number()
@@ -152,7 +145,9 @@ class WalkedPiece(Piece):
         return self._spell(blank_tape(8 * (self.text_end // WORD + 4))[:-SLACK].view(np.uint64))
 
     def _spell(self, text: Array) -> Array:
-        letters, content = self._past.letters_buffer(), np.empty(self.size + SLACK, np.uint8)
+        # The letters lie at the end of the content's own memory, and the lines are written behind them.
+        memory = np.empty(self.size + 2 * SLACK, np.uint8)
+        letters, content = memory[self.size - self.block.bases + SLACK :], memory[:-SLACK]
         ends = self._past.route_of(self).spell(text, letters)
         streams = unpack_streams(self.block, 1, ignore)
         if self.spelling is not None:

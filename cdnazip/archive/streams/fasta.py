@@ -87,7 +87,10 @@ class FastaSplitter:
 
 
 def join_records(letters: Array, ends: Array, streams: Streams, content: Array) -> None:
-    """Fill `content`, less its slack. `letters` has slack too, and is changed."""
+    """Fill `content`, less its slack. `letters` has slack too, and is changed.
+
+    They may share memory, if the letters end SLACK bytes after the content does.
+    """
     text = np.append(streams.get(Stream.TEXT, NOTHING), blank_tape(0))
     layout, spelling = (streams.get(name, NOTHING) for name in (Stream.LAYOUT, Stream.SPELLING))
     if not _join(_Tapes(letters, ends, layout, text, spelling, np.zeros(8, np.int64)), content):

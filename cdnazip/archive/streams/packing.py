@@ -157,7 +157,7 @@ def _inflate(codec: int, stored: bytes, size: int) -> bytes:
     try:
         data = engine.decompress(stored, size + 1)
     except error:
-        raise damaged("a stream cannot be unpacked") from None
+        raise damaged("a stream cannot be decompressed") from None
     if len(data) != size or not engine.eof:
         raise damaged("a stream has the wrong size")
     return data
