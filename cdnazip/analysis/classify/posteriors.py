@@ -24,7 +24,7 @@ _FOREIGN = 0.15  # the prior of being in no class
 _DISTANT_STRAINS = 0.25  # the share of a class's own members that have only far matches
 # Bits saved beyond what a composition can give come from matches. Related strains share their history,
 # so those bits are less than independent evidence.
-_TRUSTED_BITS, _DISCOUNT = 30.0, 0.45
+_TRUSTED_BITS, _DISCOUNT = 30.0, 0.55
 
 
 class Priors(NamedTuple):

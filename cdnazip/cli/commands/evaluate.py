@@ -1,15 +1,16 @@
 """`cdnazip evaluate`."""
 
 import json
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, TextIO
 
 import typer
 
 from cdnazip.cli import labelling
 from cdnazip.cli.analysis_options import Annotation, Plot
-from cdnazip.cli.options import Quiet, Threads
+from cdnazip.cli.options import Force, Output, Quiet, Threads
 from cdnazip.cli.progress import progress_bar
-from cdnazip.cli.tables import Column, Format, Row, write_rows
+from cdnazip.cli.results import results_to
+from cdnazip.cli.tables import Column, Format, FormatName, Row, write_rows
 
 if TYPE_CHECKING:
     from cdnazip.analysis.classify.evaluate import Evaluation
@@ -52,7 +53,9 @@ def command(
         Literal["summary", "calibration", "confusion"] | None,
         typer.Option(help="Show one table.  [default: all, but only the summary as tsv]"),
     ] = None,
+    output: Output = None,
     plot: Plot = None,
+    force: Force = False,
     format: Format = "table",
     threads: Threads = None,
     quiet: Quiet = False,
@@ -68,39 +71,41 @@ def command(
       cdnazip evaluate --classes genes.gb --by-region --fragment 54 --closed --method hexamer
     """
     from cdnazip.analysis.classify.evaluate import evaluate
-    from cdnazip.analysis.plotting import check_plot_path
 
     given = labelling.ClassOptions(class_files, class_set, labels, label_pattern, by_region, annotation)
+    with results_to(output, inputs=given.files(), force=force, plot=plot) as stream:
+        with progress_bar("evaluating", 1, quiet=quiet) as advance:
+            result = evaluate(
+                given.sources(),
+                method=method or "compress",
+                folds=folds,
+                fragment=fragment,
+                priors=labelling.parse_priors(priors),
+                closed=closed,
+                min_posterior=min_posterior,
+                seed=seed,
+                threads=threads,
+                progress=advance,
+            )
+        _write(result, only, format, stream)
     if plot:
-        check_plot_path(plot, inputs=given.files())
-    with progress_bar("evaluating", 1, quiet=quiet) as advance:
-        result = evaluate(
-            given.sources(),
-            method=method or "compress",
-            folds=folds,
-            fragment=fragment,
-            priors=labelling.parse_priors(priors),
-            closed=closed,
-            min_posterior=min_posterior,
-            seed=seed,
-            threads=threads,
-            progress=advance,
-        )
+        result.plot(plot)
+
+
+def _write(result: "Evaluation", only: str | None, format: FormatName, stream: TextIO) -> None:
     tables = _tables(result)
     if format == "json" and only is None:
         plain = {
             "calibration": [b._asdict() for b in result.calibration],
             "confusion": result.confusion.tolist(),
         }
-        print(json.dumps(vars(result) | plain, indent=2))
+        print(json.dumps(vars(result) | plain, indent=2), file=stream)
     elif only or format == "tsv":
-        write_rows(*tables[only or "summary"], format)
+        write_rows(*tables[only or "summary"], format, stream)
     else:
         for number, table in enumerate(tables.values()):
-            print(end="\n" * bool(number))
-            write_rows(*table, format)
-    if plot:
-        result.plot(plot)
+            print(end="\n" * bool(number), file=stream)
+            write_rows(*table, format, stream)
 
 
 def _tables(result: "Evaluation") -> dict[str, tuple[list[Column], list[Row]]]:

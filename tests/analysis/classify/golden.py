@@ -38,9 +38,13 @@ def calls_of(path):
     ]
 
 
+def print_calls():
+    for name in FILES:
+        print(ascii([(c.label, round(c.bits_per_base, 3)) for c in calls_of(FOLDER / f"{name}.cdm")]))
+
+
 if __name__ == "__main__":
     if sys.argv[1:] == ["--check"]:
-        for name in FILES:
-            print(ascii([(c.label, round(c.bits_per_base, 3)) for c in calls_of(FOLDER / f"{name}.cdm")]))
+        print_calls()
     else:
         write_missing(FOLDER)

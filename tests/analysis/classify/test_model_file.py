@@ -1,4 +1,3 @@
-import ast
 import os
 import subprocess
 import sys
@@ -88,18 +87,21 @@ def test_a_newer_file_asks_for_an_upgrade(folder, tmp_path):
         Classifier.load(tmp_path / "new.cdm")
 
 
-def test_golden_files_give_their_calls_on_any_processor():
+@pytest.mark.parametrize("name", golden.FILES)
+def test_golden_files_give_their_calls(name):
+    calls = golden.calls_of(golden.FOLDER / f"{name}.cdm")
+    assert [call.label for call in calls] == golden.CALLS
+    assert not name.startswith("compress") or all(call.bits_per_base < 0.2 for call in calls)
+
+
+def test_a_baseline_processor_gives_the_same_calls(capsys):
     command = [sys.executable, "-m", "tests.analysis.classify.golden", "--check"]
-    native, generic = (
-        subprocess.run(
-            command, cwd=golden.ROOT, env=os.environ | processor, capture_output=True, text=True, check=True
-        ).stdout
-        for processor in ({}, {"NUMBA_CPU_NAME": "generic"})
+    environment = os.environ | {"NUMBA_CPU_NAME": "generic"}
+    generic = subprocess.run(
+        command, cwd=golden.ROOT, env=environment, capture_output=True, text=True, check=True
     )
-    assert native == generic
-    files = [ast.literal_eval(line) for line in native.splitlines()]
-    assert [[label for label, _ in calls] for calls in files] == [golden.CALLS] * len(golden.FILES)
-    assert all(bits < 0.2 for _, bits in files[0] + files[-1])
+    golden.print_calls()
+    assert capsys.readouterr().out == generic.stdout
 
 
 def _only_a_is_expected(tables):
