@@ -258,7 +258,8 @@ def small(data: Data) -> None:
         for count in (200, 2000):
             Classifier().fit(dict(enumerate(pieces[:count]))).save(model, force=True)
             peaks = (
-                usage(*CDNAZIP, "classify", "--model", model, reads, *flag) for flag in ([], ["--closed"])
+                usage(*CDNAZIP, "classify", "--model", model, reads, *flag, runs=2)
+                for flag in ([], ["--closed"])
             )
             costs.append([model.stat().st_size / 1000, *(each.megabytes * 1000 for each in peaks)])
     row = [f"{each:.1f}" for each in np.diff(costs, axis=0)[0] / 1800]

@@ -162,6 +162,11 @@ def test_a_repeat_that_a_class_holds_is_no_evidence(genomes):
     assert set(classifier.predict([each[:150] for each in repeats])) == {"unclassified"}
 
 
+def test_a_repeat_of_a_long_unit_is_evidence(genomes):
+    repeat = np.tile(genomes["phage"][1000:1028], 20)
+    assert Classifier().fit({"host": [genomes["human"], repeat]}).predict(repeat[:150]).tolist() == ["host"]
+
+
 def test_every_class_keeps_its_say_among_many_copies(genomes, random):
     gene = genomes["phage"][:300]
     classifier = Classifier().fit({"many": np.tile(gene, 500), "one": gene, "other": genomes["human"][:300]})

@@ -37,6 +37,7 @@ _BY_REPEAT = _PREDICTABLE * np.maximum.accumulate(
     ]
 )
 _PERIOD_SHIFTS = np.arange(0, 2 * WORD, 2, dtype=u64)
+_PERIOD_CHANGES = np.arange(1, WORD + 1, dtype=u64) // 7  # a long unit is evidence, so it counts as changes
 
 
 class Piece(NamedTuple):
@@ -106,6 +107,6 @@ def _worth(words: Array, place: int, size: int) -> float:
     kept, shifts = u64(LOW_BITS) >> u64(2 * (WORD - count)), load(_PERIOD_SHIFTS, 0, WORD)
     earlier = splat(word, WORD) << 2 << shifts | splat(word_at(words, place - WORD), WORD) >> 62 - shifts
     difference = earlier ^ word
-    changed = i64(least(popcount((difference | difference >> 1) & kept)))
+    changed = i64(least(popcount((difference | difference >> 1) & kept) + load(_PERIOD_CHANGES, 0, WORD)))
     strong = i64(popcount((word ^ word >> u64(1)) & kept))
     return min(element(_BY_REPEAT, changed * WORD // count), element(_BY_STRENGTH, strong * WORD // count))
