@@ -25,8 +25,13 @@ from cdnazip.progress import Progress
 _PARAMETERS = ("method", "priors", "closed", "min_posterior", "taxonomy", "abstain", "threads", "scheduler")
 
 
+def _rows_of(X: Source) -> Source:
+    """A data frame would give the names of its columns."""
+    return X.to_numpy() if hasattr(X, "columns") else X
+
+
 class Classifier:
-    """Assigns each sequence to the class that compresses it best, to a taxon above several, or to none.
+    """Assigns each sequence to the class that it matches best, to a taxon above several, or to none.
 
     `priors` maps some or all classes, and "unclassified", to probabilities. `closed` promises that every
     query is in one of the classes. A name needs `min_posterior`: by default 0.9, or 0 if closed. `taxonomy`
@@ -54,7 +59,7 @@ class Classifier:
     def fit(self, X: Source, y: Iterable[Label] | None = None, *, progress: Progress | None = None) -> Self:
         """Learn from sequences or files and a label for each, from a mapping of labels to those, or from a
         folder or a collection that has a file for each class."""
-        sources = by_class(X, y)
+        sources = by_class(_rows_of(X), y)
         # A mistyped name must not wait for training.
         rules_for(self.method, list(sources), self.priors, self.closed, self.min_posterior)
         refuse_too_much(sources)
@@ -131,7 +136,7 @@ class Classifier:
     def _prediction(self, X: Source) -> tuple[Run, Iterator[Calls]]:
         abstains = getattr(self, "_abstains", True) if self.abstain is None else self.abstain
         run = self.run(Reading(), forced=not abstains)
-        return run, (calls for _, calls in run.calls(X))
+        return run, (calls for _, calls in run.calls(_rows_of(X)))
 
     def predict(self, X: Source) -> NDArray[Any]:
         """Each record's class. If it may abstain, also a taxon, "ambiguous" or "unclassified";
@@ -157,8 +162,8 @@ class Classifier:
 
     def code_lengths(self, X: Source) -> NDArray[np.float64]:
         """[record, class], in bits, by composition as well as matches."""
-        run = self.run(Reading(), forced=True)
-        return np.concatenate([calls.bits.reshape(-1, len(self.classes_)) for _, calls in run.calls(X)])
+        batches = self.run(Reading(), forced=True).calls(_rows_of(X))
+        return np.concatenate([calls.bits.reshape(-1, len(self.classes_)) for _, calls in batches])
 
     def score(self, X: Source, y: Iterable[Label]) -> float:
         """The share of records that are called as `y` says."""

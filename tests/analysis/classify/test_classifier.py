@@ -124,6 +124,13 @@ def test_scikit_learn_can_use_it(genomes, random, labels):
     ]
 
 
+def test_a_data_frame_of_one_column_gives_its_rows(genomes):
+    frame = pytest.importorskip("pandas").DataFrame(
+        {"bases": [DNA.spell(own[:300]) for own in genomes.values()]}
+    )
+    assert Classifier().fit(frame, list(genomes)).predict(frame).tolist() == list(genomes)
+
+
 def test_scorers_and_voting_take_reads_that_match_nothing(genomes, random):
     ensemble, selection = (pytest.importorskip(f"sklearn.{name}") for name in ("ensemble", "model_selection"))
     X = [DNA.spell(bases[at : at + 400]) for bases in genomes.values() for at in range(0, 8000, 400)]
