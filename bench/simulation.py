@@ -49,7 +49,7 @@ def humanlike_chromosomes(count: int, size: int, random: np.random.Generator) ->
         copies ^= (lots < chances) * random.integers(4, size=copies.shape, dtype=np.uint8)
 
     for _ in range(count):
-        rows = np.frombuffer(random.bytes(size // _ROW * _ROW), np.uint8).reshape(-1, _ROW) & 3
+        rows = np.frombuffer(random.bytes(size // _ROW * _ROW), np.uint8).reshape(-1, _ROW) & np.uint8(3)
         rows[:, :300], rows[:, 1500:2000] = short, pieces[random.integers(len(pieces), size=len(rows))]
         rows[:, 800:830] = np.tile(rows[:, 800:802], 15)
         diverge(rows[:, :300], 0.01, 0.06, *[0.1] * 5, *[0.14] * 3)
