@@ -8,7 +8,7 @@ import numpy as np
 import xxhash
 
 from cdnazip.archive.blocks import Coding, Unpacked, encode_block, prepare
-from cdnazip.archive.container import Block, ContainerWriter, Header, Sink, primes_blocks
+from cdnazip.archive.container import Block, ContainerWriter, Header, Sink, Stream, primes_blocks
 from cdnazip.archive.linked.repeats import RepeatGauge
 from cdnazip.archive.linked.tracks import FEWEST_READ_BYTES, HEAD_BYTES, Track, choose_track
 from cdnazip.archive.reference import BasesReader, Reference
@@ -31,6 +31,7 @@ _EARLY_BYTES, _GAUGED_BYTES = 1 << 26, 1 << 24
 # Walks are used from so many bases on, reference included, if at least this share of them repeats.
 # With a few strains they are quicker, but slightly larger.
 _FEWEST_BASES, _LEAST_REPEATED = 1_000_000, {"fast": 0.45, "default": 0.45, "best": 0.9}
+_BASES_PER_TEXT_BYTE = 4  # with fewer, the text matters most, and is better stored in long blocks
 
 
 class ArchiveWriter:
@@ -154,7 +155,12 @@ class ArchiveWriter:
         return gauge
 
     def _walks_pay(self, split: Split, gauge: RepeatGauge) -> bool:
-        return split.worthwhile and gauge.repeated_share(split.bases) >= _LEAST_REPEATED[self._level]
+        is_mostly_bases = len(split.streams.get(Stream.TEXT, ())) * _BASES_PER_TEXT_BYTE <= len(split.bases)
+        return (
+            split.worthwhile
+            and is_mostly_bases
+            and gauge.repeated_share(split.bases) >= _LEAST_REPEATED[self._level]
+        )
 
     def _queue(self, content: Array) -> None:
         size = len(content) - SLACK

@@ -13,6 +13,7 @@ FEWEST_READ_BYTES = 1 << 19  # less FASTQ than this is not worth starting more e
 
 _BEFORE_LETTERS = re.compile(rb"(?:\xef\xbb\xbf)?(?:[>;\r\n][^\n]*\n|\n)*")
 _TEXT_LINES = re.compile(rb"\n[>;][^\n]*")
+_TAR_MAGIC_AT = 257
 _PLAIN_LETTERS = b"ACGTUNacgtun\r\n"
 _LETTERS_PER_RUN = 100  # with fewer, as in an alignment, runs are better predicted by column
 
@@ -20,7 +21,7 @@ _LETTERS_PER_RUN = 100  # with fewer, as in an alignment, runs are better predic
 class Track(IntEnum):
     """A collection keeps the members of each track together, in this order."""
 
-    ASSEMBLIES = 0  # FASTA or bare sequence, as walks
+    ASSEMBLIES = 0  # FASTA, a tar of it, or bare sequence, as walks
     READS = 1
     OTHER_DNA = 2  # alignments, GenBank and EMBL
     OTHER = 3
@@ -30,6 +31,8 @@ def choose_track(head: bytes) -> Track:
     """`head` is the first HEAD_BYTES, or all of a shorter file."""
     start = _BEFORE_LETTERS.match(head)
     lines = head[start.end() if start else 0 :]
+    if head.startswith(b"ustar", _TAR_MAGIC_AT):
+        lines = b"\n".join(line for line in head.split(b"\n") if b"\0" not in line)
     if b">" in lines or b";" in lines:
         lines = _TEXT_LINES.sub(b"", lines)
     if lines and not lines.translate(None, _PLAIN_LETTERS):

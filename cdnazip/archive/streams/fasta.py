@@ -1,7 +1,8 @@
 """Content to records of letters and three side streams, and back. Any bytes will do, but FASTA costs least.
 
-A *record* is a stretch of lines that are not empty and do not start with ">", ";" or CR. Whoever stores the
-letters stores where the records end, so the layout of an evenly wrapped one need not.
+A *record* is a stretch of lines that are not empty and do not start with ">", ";", CR or NUL, and whose first
+line does not look like words. Whoever stores the letters stores where the records end, so the layout of an
+evenly wrapped one need not.
 """
 
 from typing import NamedTuple
@@ -34,8 +35,8 @@ _WRAPPED = 5  # the rest of the record in lines of n letters, or for 0 in one li
 _ENDS_LF, _ENDS_CRLF, _ENDS_BARE = range(3)
 
 LOWER, _URACIL = 1, 2  # the bits of a spelling
-_FIRST_LETTER, _T, _U = b"ATU"
-_TEXT_STARTS = sum(1 << byte for byte in b">;\n\r")
+_FIRST_LETTER, _T, _U, _BLANK, _ZERO = b"ATU 0"
+_TEXT_STARTS = sum(1 << byte for byte in b">;\n\r\0")  # tar pads its members with NUL
 _CASE_BIT = 32
 _LONG_STRIDE = SLACK  # most lines fit
 _LANES = np.arange(STRIDE, dtype=np.uint8)
@@ -118,11 +119,19 @@ def _starts_text(content: Array, at: int) -> bool:
 
 
 @kernel
+def _starts_with_words(content: Array, at: int, stop: int) -> bool:
+    """Whether a line has a blank, a control character or a digit near its start."""
+    chunk = load(content, at, STRIDE)
+    length = min(trailing_zeros(mask_bits((chunk == LF) | (chunk == CR)) | 1 << STRIDE), stop - at)
+    return mask_bits((chunk <= _BLANK) | (chunk - _ZERO < 10)) & (1 << length) - 1 != 0
+
+
+@kernel
 def _split(content: Array, stops: Array, tapes: _Tapes, firsts: Array) -> None:
     used, at = tapes.used, i64(0)
     for file, stop in enumerate(stops):
         while at < stop:
-            if _starts_text(content, at):
+            if _starts_text(content, at) or _starts_with_words(content, at, stop):
                 length = _copy_line(content, at, stop, tapes.text, used[_TEXT])
                 at, used[_TEXT] = at + length + 1, put_byte(tapes.text, used[_TEXT] + length, LF)
                 used[_LAYOUT] = put_byte(

@@ -1,6 +1,7 @@
 """Version 2 archives: a shared past, appending, references and damage."""
 
 import io
+import tarfile
 
 import pytest
 
@@ -179,3 +180,16 @@ def test_a_failure_on_another_thread_reaches_the_caller(monkeypatch):
     monkeypatch.setattr(assemblies.WalkFinder, "find", lambda *_: bytearray(1 << 60))
     with pytest.raises(MemoryError):
         collection(FILES, threads=2)
+
+
+def test_a_tar_of_strains_is_walked():
+    files, tar = drafts(60), io.BytesIO()
+    with tarfile.open(fileobj=tar, mode="w") as bundle:
+        for number, content in enumerate([*files, b"Sixty strains, 2 of them twice\n" * 9]):
+            member = tarfile.TarInfo(f"strains/{number}.fa")
+            member.size = len(content)
+            bundle.addfile(member, io.BytesIO(content))
+    archive = cdnazip.compress(tar.getvalue(), level="fast")
+    assert cdnazip.decompress(archive) == tar.getvalue()
+    assert all(piece.is_walked for piece in Contents(io.BytesIO(archive)))
+    assert len(archive) < len(collection(files)) + 30 * len(files)
