@@ -44,10 +44,11 @@ from cdnazip.kernels.simd import (
 # Each part has two clocks, on cache lines of their own: the phases that are finished, and those claimed.
 CLOCK_STRIDE, _CLAIMED = 32, 16
 _LINE = 64  # bytes of cache
-# A thread with nothing to do spins for a few microseconds, offers its core to others for about as long as a
-# phase lasts, and then sleeps. After some sleeps it returns to Python, in case another thread has failed.
-_SPINS, _OFFERS, _SLEEPS = 1 << 10, 1 << 9, 1 << 6
-_SLEEP = 500  # microseconds
+# A thread with nothing to do spins for a few microseconds. It offers its core to others for about a
+# millisecond, by which two parts may differ at level best, and then sleeps. After some sleeps it returns to
+# Python, in case another thread has failed.
+_SPINS, _OFFERS, _SLEEPS = 1 << 10, 1 << 12, 1 << 7
+_SLEEP = 200  # microseconds
 _LONGEST_WEIGHT_INTERVAL = 1 << 16  # bases
 
 
