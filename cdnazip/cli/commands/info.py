@@ -14,7 +14,14 @@ from cdnazip.cli.options import Archives, MaxSize
 from cdnazip.cli.tables import Column, Format, write_rows
 from cdnazip.errors import CdnazipError, InputError
 
-_STREAMS = "bases", *(stream.name.lower() for stream in Stream), "container"
+# Programs may take columns by position, so a new one goes last.
+_STREAMS = (
+    "bases",
+    *(stream.name.lower() for stream in Stream if stream < Stream.RUNS),
+    "container",
+    "runs",
+    "members",
+)
 _COLUMNS = [
     *map(Column, ("file", "level", "reference", "blocks", "content_size", "general_size", "archive_size")),
     Column("bases"),
@@ -22,7 +29,6 @@ _COLUMNS = [
     *(Column(f"stored_{name}") for name in _STREAMS),
     Column("ratio", ".4f"),
     Column("members"),
-    Column("stored_members"),
 ]
 _MEMBER_COLUMNS = [
     Column("name"),
@@ -129,8 +135,8 @@ def _row(name: str, info: ArchiveInfo) -> tuple[object, ...]:
     reference = ",".join(key.name or key.digest.hex() for key in info.references) or None
     sizes = info.blocks, info.content_size, info.general_size, info.archive_size, info.bases
     stored = (info.streams.get(stream, 0) for stream in _STREAMS)
-    members = None if info.members is None else len(info.members), info.streams.get("members", 0)
-    return name, ",".join(info.levels), reference, *sizes, info.bits_per_base, *stored, info.ratio, *members
+    members = None if info.members is None else len(info.members)
+    return name, ",".join(info.levels), reference, *sizes, info.bits_per_base, *stored, info.ratio, members
 
 
 def _member_rows(info: ArchiveInfo) -> Iterator[tuple[object, ...]]:
