@@ -83,7 +83,8 @@ def smallest_peers(table: Path) -> dict[str, int]:
 
 
 def compare(options: argparse.Namespace) -> Iterator[list[object]]:
-    runs, ratios = defaultdict(list), defaultdict(list)
+    runs: dict[str, list[Path]] = defaultdict(list)
+    ratios: dict[str, list[float]] = defaultdict(list)
     for path in sorted(options.files):
         runs[re.sub(r"_[12]$", "", path.stem)].append(path.absolute())
     peers = smallest_peers(options.peers) if options.peers else {}
@@ -98,7 +99,7 @@ def compare(options: argparse.Namespace) -> Iterator[list[object]]:
                 pairs = zip(files, result.restored, strict=True)
                 exact = "yes" if all(filecmp.cmp(*pair, shallow=False) for pair in pairs) else "no"
             ratios[tool] += (ratio := [result.size / peers[name]] if name in peers else [])
-            sizes = f"{result.size:,}", *(ratio or [""]), f"{result.base_bytes:,}"
+            sizes = f"{result.size:,}", f"{ratio[0]:.3f}" if ratio else "", f"{result.base_bytes:,}"
             times = (
                 f"{result.packing.seconds:.1f}",
                 round(result.packing.megabytes),

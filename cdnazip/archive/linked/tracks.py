@@ -9,9 +9,10 @@ from cdnazip.archive.streams.splitting import Splitter
 from cdnazip.kernels.tapes import blank_tape
 
 HEAD_BYTES = 1 << 14
-FEWEST_READ_BYTES = 1 << 19  # less FASTQ than this is not worth starting more engines for
+FEWEST_READ_BYTES = 1 << 20  # less FASTQ than this is not worth starting more engines for
 
 _BEFORE_LETTERS = re.compile(rb"(?:\xef\xbb\xbf)?(?:[>;\r\n][^\n]*\n|\n)*")
+_FASTQ_RECORD = re.compile(rb"@[^\n]*\n[A-Za-z.]*\r?\n\+")
 _TEXT_LINES = re.compile(rb"\n[>;][^\n]*")
 _TAR_MAGIC_AT = 257
 _PLAIN_LETTERS = b"ACGTUNacgtun\r\n"
@@ -33,6 +34,8 @@ def choose_track(head: bytes) -> Track:
     lines = head[start.end() if start else 0 :]
     if head.startswith(b"ustar", _TAR_MAGIC_AT):
         lines = b"\n".join(line for line in head.split(b"\n") if b"\0" not in line)
+    if _FASTQ_RECORD.match(lines):
+        return Track.READS
     if b">" in lines or b";" in lines:
         lines = _TEXT_LINES.sub(b"", lines)
     if lines and not lines.translate(None, _PLAIN_LETTERS):

@@ -43,24 +43,35 @@ class Columns(NamedTuple):
 
 
 class ColumnsBuilder:
-    def __init__(self, most: int) -> None:
-        """For records of up to so many bytes in all."""
-        self.letters_tape = blank_tape(most + STRIDE)  # as `split_letters` takes it
-        self._tapes = blank_tape(3 * most), self.letters_tape[STRIDE:], blank_tape(most), blank_tape(most)
+    def __init__(self, room: int) -> None:
+        """Each column has `room` for so many bytes at first."""
+        # A column starts at STRIDE in its tape, which is how `split_letters` takes the letters.
+        self._room, self._tapes = room, [blank_tape(STRIDE + room) for _ in range(4)]
         self._used = np.zeros(len(self._tapes), np.int64)
         self._numbers = [np.empty((3, 0), np.int32)]
 
+    @property
+    def letters_tape(self) -> Array:
+        return self._tapes[1]
+
     def add(self, sides: Sequence[Records], order: Array) -> None:
         """`order` is rows of one table, or of two in turn. Each table's rise by one, from 0."""
+        needed = int(self._used.max()) + sum(len(side.content) for side in sides) + len(order)
+        if needed > self._room:
+            self._room, old = 2 * needed, self._tapes
+            self._tapes = [blank_tape(STRIDE + self._room) for _ in old]
+            for tape, before, count in zip(self._tapes, old, self._used + STRIDE, strict=True):
+                tape[:count] = before[:count]
         self._numbers.append(np.empty((3, len(order)), np.int32))
-        _gather((sides[0], sides[-1]), order, Columns._make([*self._tapes, *self._numbers[-1]]), self._used)
+        columns = Columns._make([*(tape[STRIDE:] for tape in self._tapes), *self._numbers[-1]])
+        _gather((sides[0], sides[-1]), order, columns, self._used)
 
     def finish(self) -> Columns:
-        texts = (tape[:count] for tape, count in zip(self._tapes, self._used.tolist(), strict=True))
+        texts = (tape[STRIDE:count] for tape, count in zip(self._tapes, self._used + STRIDE, strict=True))
         return Columns(*texts, *np.concatenate(self._numbers, axis=1))
 
 
-def with_slack(data: Array) -> Array:
+def _with_slack(data: Array) -> Array:
     """The same bytes and SLACK arbitrary ones, without a copy if they lie in a larger array."""
     whole = data.base
     if isinstance(whole, np.ndarray) and whole.dtype == np.uint8 and whole.ndim == 1:
@@ -84,7 +95,7 @@ def join_columns(columns: Columns, counts: Sequence[int], files: int, size: int)
     np.cumsum(columns.junk_sizes, out=starts[2, 1:])
     if starts[:, -1].tolist() != [len(columns.names), len(columns.letters), len(columns.junk)]:
         raise damaged("its streams do not fit together")
-    padded = Columns(*map(with_slack, columns[:4]), *columns[4:])
+    padded = Columns._make([*map(_with_slack, columns[:4]), *columns[4:]])
     content, at, first, sizes = np.empty(size + _LONGEST_FRAME + SLACK, np.uint8), 0, 0, []
     for count in counts:
         for side in range(files):

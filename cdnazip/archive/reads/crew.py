@@ -51,12 +51,8 @@ class Crew:
         return job
 
     def keep_up(self) -> None:
-        """Work until each thread has no more than two jobs ahead of it."""
-        while self.busy > 3 * self._workers and self._take_a_job():
-            pass
-
-    def empty_queue(self) -> None:
-        while self.busy and self._take_a_job():
+        """Work until few jobs wait, but enough to keep the others busy while the caller does one."""
+        while self.busy > 2 * self._workers + bool(self._workers) and self._take_a_job():
             pass
 
     def result(self, job: Job[Result]) -> Result:

@@ -167,7 +167,7 @@ class ReadGatherer:
         self._pairing = pairing
 
     def _add_reads(self, records: list[Records], order: Array) -> None:
-        self._builder = self._builder or ColumnsBuilder(self._enough + 2 * _LONGEST_RECORD)
+        self._builder = self._builder or ColumnsBuilder(self._enough)
         self._builder.add(records, order)
         for number, (side, each) in enumerate(zip(self._sides, records, strict=True)):
             self._size += side.take(each, order[number :: len(records)])

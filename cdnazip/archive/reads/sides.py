@@ -30,7 +30,7 @@ class Layout(NamedTuple):
 
 def split_bases(tape: Array, count: int) -> tuple[Bases, Marks]:
     """A base for each letter, in the letters' own memory, and the marks that spell them again."""
-    marks, used = Marks(*(blank_tape(2 * count) for _ in _MARK_STREAMS)), np.zeros(5, np.int64)
+    marks, used = Marks(*(blank_tape(count) for _ in _MARK_STREAMS)), np.zeros(5, np.int64)
     _split_bases(tape, count, marks, used)
     return tape[:count], Marks(*(each[:size].copy() for each, size in zip(marks, used[1:], strict=True)))
 

@@ -117,6 +117,7 @@ class ReadsWriter:
         self._new_text: list[Bases] = []
         self.chunks, self._flags, self._text_end = first_chunk, Flags(0), MARGIN
         self._is_explained = reference is not None  # whether the last block needed little new text
+        self._has_new_member = False  # since the last window began
         self._owed = 0.0  # progress that is told as the new text is coded
         self.content_size = self.bases = self.base_bytes = 0
 
@@ -159,6 +160,7 @@ class ReadsWriter:
         if block.is_rough:
             self._walk_window()
         self._window.append(block)
+        self._has_new_member |= not block.extents.offset or len(gathered.counts) > 1
         is_alone = self._seekable or self._is_explained or block.is_rough
         if len(self._window) == 1 and (is_alone or gathered.is_last):
             return self._walk_window()
@@ -171,13 +173,12 @@ class ReadsWriter:
             return self._walk_window()
         block.bases = NOTHING
         for each in self._window:
-            if not each.coded_qualities and self._window_text.end - each.start > self._patience:
+            if (
+                not each.coded_qualities
+                and self._window_text.end - each.start > _PATIENT_QUALITIES[self._level]
+            ):
                 self._start_qualities(each, self._bases_of(each), None)
         return self._crew.keep_up()
-
-    @property
-    def _patience(self) -> int:
-        return _PATIENT_QUALITIES[self._level]
 
     def _suits(self, gathered: Gathered, marks: Marks, size: int) -> bool:
         columns = gathered.columns
@@ -230,6 +231,9 @@ class ReadsWriter:
     def _walk_window(self) -> None:
         if self._window and (self._seekable or not self._encoder):
             self._encoder = self._open_run()
+        if self._encoder and self._window and self._has_new_member:
+            self._encoder.reconsider()
+            self._has_new_member = False
         if self._encoder and len(self._window) > 1:
             lengths = np.concatenate([block.lengths for block in self._window])
             self._encoder.preview(self._window_text, lengths, paired=bool(self._window[0].pairing))

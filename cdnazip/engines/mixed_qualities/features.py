@@ -43,8 +43,8 @@ _BASE_MEMORY = 127 / 128
 
 # A mark is a letter's base in bits 0 and 1, then these.
 _IS_ODD, _DIFFERS = 4, 8
-_MARKS = np.full(256, _IS_ODD, np.uint8)
-_MARKS[list(b"ACGTUacgtu")] = [0, 1, 2, 3, 3] * 2
+_A, _C, _G, _T, _U = b"ACGTU"
+_UPPER_CASE = 0xDF
 
 
 class Reads(NamedTuple):
@@ -72,14 +72,27 @@ def count_steps(qualities: int) -> int:
 
 def odd_letters(letters: Array) -> Array:
     """1 for each that is no base."""
-    return translated(letters, _MARKS // _IS_ODD)
+    marks = mark_letters(Reads(np.array([len(letters)]), letters))[: len(letters)]
+    return np.floor_divide(marks, _IS_ODD, out=marks)
 
 
 def mark_letters(reads: Reads) -> Array:
-    marks = translated(reads.letters, _MARKS, LANES + AHEAD)
-    if reads.differs is not None:
-        marks[: len(reads.letters)] |= (reads.differs != 0).view(np.uint8) * np.uint8(_DIFFERS)
+    marks = np.zeros(len(reads.letters) + LANES + AHEAD, np.uint8)
+    differs = marks[:0] if reads.differs is None else reads.differs
+    differs = differs if differs.dtype == np.uint8 else (differs != 0).view(np.uint8)
+    _mark(np.ascontiguousarray(reads.letters), np.ascontiguousarray(differs), marks)
     return marks
+
+
+@kernel
+def _mark(letters: Array, differs: Array, marks: Array) -> None:
+    """Loops that LLVM turns into vectors."""
+    for index in range(len(letters)):
+        upper = u8(element(letters, index) & _UPPER_CASE)
+        is_base = (upper == _A) | (upper == _C) | (upper == _G) | (upper == _T) | (upper == _U)
+        marks[u64(index)] = (upper >> 1 ^ upper >> 2) & 3 if is_base else _IS_ODD
+    for index in range(len(differs)):
+        marks[u64(index)] |= _DIFFERS if element(differs, index) else 0
 
 
 def new_stripes(reads: Reads, marks: Array, symbols: Array, deficits: Array) -> Stripes:

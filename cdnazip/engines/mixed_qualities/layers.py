@@ -7,7 +7,8 @@ Values come in blocks of sixteen units for sixteen lanes. *By unit*, a row holds
 from typing import NamedTuple
 
 from cdnazip.kernels.jit import kernel
-from cdnazip.kernels.lanes import LANES, floats, get, put
+from cdnazip.kernels.lanes import LANES, get, put
+from cdnazip.kernels.products import BAND, add_to_band, empty_band
 from cdnazip.kernels.simd import (
     Array,
     Vector,
@@ -23,7 +24,6 @@ from cdnazip.kernels.simd import (
 )
 
 PAIR = 2 * LANES  # floats: sixteen dense weights, then the sums of their gradients' squares
-BAND = 8  # rows of a product that are summed together in registers
 _ROOT_BITS = 0x5F3759DF  # less half of a float's bits, these are its inverse square root to within 4%
 _zip_low, _zip_high = (
     permutation(half + at // 2 + at % 2 * LANES for at in range(LANES)) for half in (0, LANES // 2)
@@ -129,35 +129,13 @@ def teach_tables(tables: Tables, slopes_by_lane: Array) -> None:
 
 
 @kernel
-def _band(
-    sums: tuple[Vector, ...], scalars: Array, at: int, across: int, along: int, vectors: Array, span: range
-) -> tuple[Vector, ...]:
-    """To sum i, add `scalars[at + i * across + k * along]` times row k of `span`, for each k in turn."""
-    a, b, c, d, e, f, g, h = sums
-    for row in span:
-        vector = get(vectors, row)
-        a, b = a + vector * element(scalars, at), b + vector * element(scalars, at + across)
-        c, d = c + vector * element(scalars, at + 2 * across), d + vector * element(scalars, at + 3 * across)
-        e, f = e + vector * element(scalars, at + 4 * across), f + vector * element(scalars, at + 5 * across)
-        g, h = g + vector * element(scalars, at + 6 * across), h + vector * element(scalars, at + 7 * across)
-        at += along
-    return a, b, c, d, e, f, g, h
-
-
-@kernel
-def _zeros() -> tuple[Vector, ...]:
-    zero = floats(0)
-    return zero, zero, zero, zero, zero, zero, zero, zero
-
-
-@kernel
 def add_dense(layer: Dense, inputs: Array, outputs: Array) -> None:
     """Add the layer's products to `outputs`. Both are by unit."""
     for first in range(0, layer.outputs, BAND):
-        sums = _zeros()
+        sums = empty_band()
         for unit in range(0, layer.inputs, LANES):
             at = (unit // LANES * layer.outputs + first) * PAIR
-            sums = _band(sums, layer.weights, at, PAIR, 1, inputs, range(unit, unit + LANES))
+            sums = add_to_band(sums, layer.weights, at, PAIR, 1, inputs, range(unit, unit + LANES))
         for row in range(BAND):
             put(outputs, first + row, get(outputs, first + row) + sums[row])
 
@@ -167,12 +145,14 @@ def teach_dense(layer: Dense, inputs_by_lane: Array, slopes: Array, input_slopes
     """From the outputs' `slopes`, find the inputs', and then move the weights. Slopes are by unit."""
     for first in range(0, layer.inputs, BAND):
         at = first // LANES * layer.outputs * PAIR + first % LANES
-        sums = _band(_zeros(), layer.weights, at, 1, PAIR, slopes, range(layer.outputs))
+        sums = add_to_band(empty_band(), layer.weights, at, 1, PAIR, slopes, range(layer.outputs))
         for row in range(BAND):
             put(input_slopes, first + row, sums[row])
     for unit in range(0, layer.inputs, LANES):
         for first in range(0, layer.outputs, BAND):
-            sums = _band(_zeros(), slopes, first * LANES, LANES, 1, inputs_by_lane, range(unit, unit + LANES))
+            sums = add_to_band(
+                empty_band(), slopes, first * LANES, LANES, 1, inputs_by_lane, range(unit, unit + LANES)
+            )
             at = (unit // LANES * layer.outputs + first) * PAIR
             for row in range(BAND):
                 fall = _fall(layer.weights, at + LANES, sums[row], layer.pace)

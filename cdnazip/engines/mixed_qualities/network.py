@@ -19,7 +19,6 @@ from cdnazip.engines.mixed_qualities.features import (
     true_symbols,
 )
 from cdnazip.engines.mixed_qualities.layers import (
-    BAND,
     PAIR,
     Dense,
     Pace,
@@ -34,6 +33,7 @@ from cdnazip.engines.mixed_qualities.rans import WHOLE, Coder, code_intervals, n
 from cdnazip.engines.mixed_qualities.recipes import DENSE_PACE, HIDDEN_PACE, Context, Recipe
 from cdnazip.kernels.jit import aligned_zeros, fixed, kernel
 from cdnazip.kernels.lanes import LANES, exp2, floats, get, put, rows, words
+from cdnazip.kernels.products import BAND
 from cdnazip.kernels.simd import Array, Vector, convert, f32, maximum, u32, where
 
 _LEAK = 1 / 32

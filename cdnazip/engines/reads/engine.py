@@ -63,12 +63,17 @@ class ReadEncoder:
         """
         self._past, self._level = Past(reference, cap), level
         self._planner = Planner(self._past.text, EFFORTS[level])
-        self._price, self._walking = None if len(self._past.text) else price, True
+        self._price = None if len(self._past.text) else price
+        self._walking, self._is_judged = True, False
         self._ahead: Reads | None = None
 
     @property
     def text(self) -> PackedText:
         return self._past.text
+
+    def reconsider(self) -> None:
+        """The next chunk may be of another kind of sample, so it gets a trial of its own."""
+        self._is_judged = False
 
     def settle(self, bits: float) -> None:
         """The text so far is coded, at so many bits a base, by a model that will not see most of it again.
@@ -112,8 +117,8 @@ class ReadEncoder:
         _KNOWN_ANSWER.check()
         bases, bounds = _checked(bases, lengths)
         reads = Reads(PackedText(), bounds, paired, _hint(unknown, len(bases)), _hint(qualities, len(bases)))
-        if self._price and len(bases) and not rough:
-            self._walking, self._price = self._walks_pay(bases, bounds, paired, self._price), None
+        if self._price and len(bases) and not (rough or self._is_judged):
+            self._walking, self._is_judged = self._walks_pay(bases, bounds, paired, self._price), True
         if self._planner.has_text_for_rough_reads if rough else self._walking:
             return self._encode(bases, reads, rough)
         self._ahead = None
@@ -121,7 +126,7 @@ class ReadEncoder:
         return EncodedChunk(b"", bases, np.zeros(len(bases), np.uint8))
 
     def _walks_pay(self, bases: Bases, bounds: Array, paired: bool, price: Callable[[Bases], float]) -> bool:
-        """By a trial on the run's first reads."""
+        """By a trial on the first of these reads."""
         bounds = bounds[: np.searchsorted(bounds, _TRIAL_BASES, "right")]
         bases = bases[: bounds[-1]]
         trial = ReadEncoder(self._level).encode(bases, np.diff(bounds), paired=paired)

@@ -40,7 +40,7 @@ def compressed(content, size=1 << 20, limits=None, **options):
 
 
 def test_a_large_file_takes_reads_by_itself_and_a_small_one_does_not():
-    large = WOVEN * 2
+    large = WOVEN * 4
     archive = cdnazip.compress(large)
     assert kinds_of(archive) == ["BASES", "READS", "END"]
     assert cdnazip.decompress(archive) == large
@@ -82,6 +82,11 @@ def test_a_folder_of_samples_comes_back_whole_and_file_by_file(tmp_path):
     assert unpacked(archive) == files
     with cdnazip.Collection(archive) as collection:
         assert {name: collection.read(name) for name in reversed(files)} == files
+
+
+def test_a_run_may_start_with_reads_of_nothing_but_n():
+    blanks = fastq([(b"%d" % number, b"N" * 35, b"#" * 35) for number in range(300)])
+    assert "READS" in kinds_of(compressed(blanks + MATES["r_1.fq"]))
 
 
 def test_appended_reads_leave_the_old_ones_as_they_were(tmp_path):
