@@ -14,12 +14,13 @@ from cdnazip.engines.walks.search.query import Query
 from cdnazip.engines.walks.search.records import PLAN_COLUMNS
 from cdnazip.engines.walks.search.rejoin import MOST_SEEDS, Finder
 from cdnazip.engines.walks.search.survey import new_survey
-from cdnazip.engines.walks.search.trail import EFFORTS, STEPS, TEXT_END, Trail
+from cdnazip.engines.walks.search.trail import EFFORTS, SCANS_LEFT, STEPS, TEXT_END, Trail
 from cdnazip.engines.walks.walk import RECORD_COLUMNS, Walks
 from cdnazip.sequence.kmers import KmerIndex, new_queue
 from cdnazip.sequence.packed import MARGIN, PackedText
 
 _LETTERS_PER_EDGE = 256  # a guess at the new ones, which only sizes hash tables
+_SPARE_SCANS = 1 << 16
 _HABITS_PER_EDGE, _MOST_HABIT_BITS = 4, 24
 
 
@@ -29,7 +30,7 @@ class WalkFinder:
         self._text, self._effort = text, EFFORTS[level]
         self._index = KmerIndex(text, self._effort.sparsity)
         self._begin_with(copy.deepcopy(past) if past else empty_graph())
-        self._survey, self._state = new_survey(self._graph), np.array([text.end, text.end, 0], np.int64)
+        self._survey, self._state = new_survey(self._graph), np.array([text.end, text.end, 0, 0], np.int64)
         self._plans = np.zeros((LARGEST_BATCH, PLAN_COLUMNS), np.int64)
 
     def find(self, query: Query) -> Walks:
@@ -41,7 +42,7 @@ class WalkFinder:
         self._make_room(letters, len(steps), letters // _LETTERS_PER_EDGE + len(query.runs) + count)
 
         text, graph, state = self._text, self._graph, self._state
-        state[TEXT_END], state[STEPS] = text.end, 0
+        state[TEXT_END], state[STEPS], state[SCANS_LEFT] = text.end, 0, letters + _SPARE_SCANS
         trail = Trail(graph, self._uses, self._habits, text.words, query.words, steps, state, self._effort)
         seeds, records = np.zeros(MOST_SEEDS, np.int64), np.zeros((RECORD_COLUMNS, count), np.int64)
         finder = Finder(trail, new_draft(len(steps)), self._index.table, seeds, new_queue())

@@ -20,7 +20,15 @@ from cdnazip.engines.walks.search.detours import (
     best_detour,
     writes_query,
 )
-from cdnazip.engines.walks.search.trail import STEPS, Trail, edge_between, habit_slot, room, take_half
+from cdnazip.engines.walks.search.trail import (
+    SCANS_LEFT,
+    STEPS,
+    Trail,
+    edge_between,
+    habit_slot,
+    room,
+    take_half,
+)
 from cdnazip.kernels.jit import kernel
 from cdnazip.kernels.simd import Array, element, i64, u64
 from cdnazip.sequence.packed import agreement, long_agreement
@@ -42,8 +50,8 @@ def new_draft(steps: int) -> Draft:
 
 @kernel
 def is_crowded(trail: Trail, steps: int) -> bool:
-    """Only the first half of the steps is for following. Past that all is new text, which needs few."""
-    return steps + MOST_PATHS > len(trail.steps) // 2
+    """Whether the rest of the piece must be new text: half the steps are gone, or all the scans."""
+    return steps + MOST_PATHS > len(trail.steps) // 2 or trail.state[SCANS_LEFT] < 0
 
 
 @kernel

@@ -12,9 +12,9 @@ from cdnazip.kernels.simd import Array, i64, prefetch, trailing_zeros, u64
 from cdnazip.sequence.kmers import GROUP, K, hit_place, hits, key_at, sampled
 from cdnazip.sequence.packed import mismatches
 
-# Survey.state: the number of this sample, its letters so far, and how many of the last _RECENT letters or so
-# were in short records with a close copy or in long ones.
-_SAMPLE, _SAMPLE_LETTERS, _FAMILIAR = range(3)
+# Survey.state: the number of this sample, its letters so far, how many of the last _RECENT letters or so were
+# in long records or ones with a close copy, and the depth of the last record that was found.
+_SAMPLE, _SAMPLE_LETTERS, _FAMILIAR, _DEPTH = range(4)
 _RECENT = 1 << 15
 
 _SPACING, _FEWEST_PROBES, _MOST_PROBES = 1 << 13, 8, 1 << 12
@@ -37,7 +37,7 @@ def new_survey(past: Graph) -> Survey:
     sources, cells = np.abs(past.sites.nodes[2 : 2 * edges_in(past), 0]), np.zeros((_CELLS, 2), np.int32)
     halves = np.bincount(sources[sources < GHOST // 2] >> _CELL_BITS & _CELLS - 1)
     cells[: len(halves), 1] = halves // _HALVES_PER_SAMPLE
-    return Survey(np.zeros(_MOST_PROBES, np.int64), cells, np.zeros(3, np.int64))
+    return Survey(np.zeros(_MOST_PROBES, np.int64), cells, np.zeros(4, np.int64))
 
 
 @kernel
@@ -135,4 +135,6 @@ def note_record(survey: Survey, count: int, length: int) -> tuple[bool, int]:
             cell[0], cell[1] = survey.state[_SAMPLE], cell[1] + (cell[0] != survey.state[_SAMPLE])
         depth += survey.cells[_cell(place), 1]
         reverse, last = reverse + (place < 0), place
-    return 2 * reverse > count, depth // max(count, 1)
+    if count:
+        survey.state[_DEPTH] = depth // count
+    return 2 * reverse > count, survey.state[_DEPTH]

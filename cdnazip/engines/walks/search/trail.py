@@ -6,15 +6,17 @@ Throughout the search, `at` is a place in the query, `place` is one in the text,
 from typing import NamedTuple
 
 from cdnazip.engines.walks.chains import first_node, next_node
-from cdnazip.engines.walks.graph import Graph, add_edge, insert_of, target_of
+from cdnazip.engines.walks.graph import Graph, add_edge, insert_of, source_of, target_of
 from cdnazip.kernels.jit import kernel
-from cdnazip.kernels.simd import Array, i64, u64
+from cdnazip.kernels.simd import Array, element, i64, u64
 from cdnazip.sequence.packed import MARGIN, WORD, word_at
 
-# Trail.state: the end of the text, where it ended when this sample began, and the steps taken.
-TEXT_END, SAMPLE_TEXT, STEPS = range(3)
+# Trail.state: the end of the text, where it ended when this sample began, the steps taken, and the
+# half-edges that may still be scanned in this piece. That allowance keeps time linear where every record
+# leaves one site by an edge of its own, as barcodes do.
+TEXT_END, SAMPLE_TEXT, STEPS, SCANS_LEFT = range(4)
 
-MOST_SCANNED = 512  # half-edges that are looked at in one go, however many a site has
+MOST_SCANNED = 512  # half-edges in one search, however many a site has
 _HASH_FACTOR = 0x1E3779B97F4A7C15
 
 
@@ -31,7 +33,7 @@ EFFORTS = {"fast": Effort(5, 32, 6, 300), "default": Effort(4, 32, 10, 700), "be
 class Trail(NamedTuple):
     graph: Graph
     uses: Array  # uint8 [edge], up to 255
-    habits: Array  # int32 [hash of a place and the query's next bases]: the half-edge last taken from there
+    habits: Array  # int32: the half-edge last taken, by a hash of a place and the next bases, or of the edge
     text: Array  # packed words
     query: Array  # packed words
     steps: Array  # int32
@@ -52,12 +54,22 @@ def shifted(trail: Trail, place: int, offset: int) -> int:
 
 
 @kernel
+def _mixed(digest: int, word: int) -> int:
+    return (digest ^ digest >> u64(32) ^ word) * u64(_HASH_FACTOR)
+
+
+@kernel
+def _slot(trail: Trail, digest: int) -> int:
+    return i64(digest >> u64(36)) & len(trail.habits) - 1
+
+
+@kernel
 def habit_slot(trail: Trail, at: int, place: int, length: int) -> int:
     """For the query's next `length` bases, in whole words. A slot's content is only a guess."""
-    mixed = u64(place) * u64(_HASH_FACTOR)
+    digest = u64(place) * u64(_HASH_FACTOR)
     for ahead in range(at, at + length, WORD):
-        mixed = (mixed ^ mixed >> u64(32) ^ word_at(trail.query, ahead)) * u64(_HASH_FACTOR)
-    return i64(mixed >> u64(36)) & len(trail.habits) - 1
+        digest = _mixed(digest, word_at(trail.query, ahead))
+    return _slot(trail, digest)
 
 
 @kernel
@@ -68,14 +80,21 @@ def take_half(trail: Trail, half: int) -> None:
 
 
 @kernel
+def _leads(graph: Graph, half: int, target: int, insert: int) -> bool:
+    return target_of(graph, half) == target and insert_of(graph, half) == insert
+
+
+@kernel
 def edge_between(trail: Trail, source: int, target: int, insert: int) -> int:
     """Its half-edge, which is added if it is new."""
-    graph = trail.graph
-    half = first_node(graph.sites, source, source)
-    for _ in range(MOST_SCANNED):
-        if not half:
-            break
-        if target_of(graph, half) == target and insert_of(graph, half) == insert:
-            return half
-        half = next_node(graph.sites, half, source)
-    return add_edge(graph, source, target, insert)
+    graph, state = trail.graph, trail.state
+    slot = _slot(trail, _mixed(_mixed(u64(source) * u64(_HASH_FACTOR), u64(target)), u64(insert)))
+    half = i64(element(trail.habits, slot))
+    if half and source_of(graph, half) == source and _leads(graph, half, target, insert):
+        return half
+    half, least = first_node(graph.sites, source, source), min(state[SCANS_LEFT], 0) - MOST_SCANNED
+    while half and not _leads(graph, half, target, insert):
+        state[SCANS_LEFT] -= 1
+        half = next_node(graph.sites, half, source) if state[SCANS_LEFT] > least else 0
+    half = trail.habits[u64(slot)] = half if half else add_edge(graph, source, target, insert)
+    return half
