@@ -26,7 +26,7 @@ from cdnazip.engines.walks.experts import (
     score_relatives,
     second_gate,
 )
-from cdnazip.engines.walks.graph import Graph, is_ghost, next_half
+from cdnazip.engines.walks.graph import Graph, edges_in, is_ghost, next_half
 from cdnazip.engines.walks.log import STEP, WRITTEN, Log, log_step, wanted_step
 from cdnazip.engines.walks.samples import (
     ALWAYS_A_STOP,
@@ -85,10 +85,10 @@ def new_predictor() -> Predictor:
     return Predictor(no_stops(), new_spans(), new_surprises(), new_experts(), effort)
 
 
-def grown_predictor(predictor: Predictor, edges: int, more: int, text_end: int) -> Predictor:
-    """Ready for a piece with `more` edges than `edges`."""
-    stops = grown_stops(predictor.stops, edges, more, text_end)
-    surprises = grown_surprises(predictor.surprises, edges + more)
+def grown_predictor(predictor: Predictor, graph: Graph, more: int, text_end: int) -> Predictor:
+    """Ready for a piece that adds `more` edges."""
+    stops = grown_stops(predictor.stops, graph, more, text_end)
+    surprises = grown_surprises(predictor.surprises, edges_in(graph) + more)
     return predictor._replace(stops=stops, surprises=surprises)
 
 
@@ -144,7 +144,7 @@ def code_departure(
     while place <= last and log.state[STEP] < len(log.steps):
         wanted = wanted_step(log, graph, coder)
         if place >= stops.state[HORIZON]:
-            look_ahead(stops, samples, effort, place)
+            look_ahead(stops, samples, effort, place, last)
             effort[16] += stops.state[IS_ALERT]  # STAT
         alert, since = stops.state[IS_ALERT], spans.state[SINCE]
         site, stop = _next_stop(stops, samples, experts, effort[NEAR_ROW], place)

@@ -4,10 +4,10 @@ import numpy as np
 
 from cdnazip.engines.coder import decoder
 from cdnazip.engines.decisions import DecisionEncoder
-from cdnazip.engines.walks.chains import with_room
 from cdnazip.engines.walks.departure import grown_predictor, new_predictor
 from cdnazip.engines.walks.effort import EFFORTS
-from cdnazip.engines.walks.graph import Graph, edges_in, empty_graph, grown_unlinked, is_full
+from cdnazip.engines.walks.graph import Graph, edges_in, empty_graph, grown_graph, is_full
+from cdnazip.engines.walks.growth import with_room
 from cdnazip.engines.walks.novelty import new_novelty
 from cdnazip.engines.walks.samples import MOST_SAMPLES, PRESENT, grown_samples, no_samples
 from cdnazip.engines.walks.search.relatives import scratch_size
@@ -85,9 +85,9 @@ class WalkCoder:
             return False
         self._text_end = text_end
         self._model = model._replace(
-            graph=grown_unlinked(model.graph, more),
+            graph=grown_graph(model.graph, more),
             samples=grown_samples(model.samples, edges, more, steps, records),
-            predictor=grown_predictor(model.predictor, edges, more, text_end),
+            predictor=grown_predictor(model.predictor, model.graph, more, text_end),
         )
         return True
 

@@ -11,33 +11,35 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cdnazip.engines.walks.chains import GHOST as GHOST
-from cdnazip.engines.walks.chains import Chain, add_node, empty_chain, fitted, place_of, with_room
+from cdnazip.engines.walks.growth import with_room
 from cdnazip.kernels.jit import kernel
-from cdnazip.kernels.simd import Array, element, i64, leading_zeros, u64
+from cdnazip.kernels.simd import Array, element, i64, leading_zeros, prefetch, u64
 from cdnazip.sequence.packed import WORD, reverse_word
+
+GHOST = 1 << 44
 
 # An insert is 0 for nothing, or has one of these kinds in its lowest two bits:
 SUBSTITUTION = 1  # change << 2: the text's next base, XOR the change
-LITERAL = 2  # bases << 7 | length << 2: the first base lowest, as the even half-edge writes them
+LITERAL = 2  # bases << 7 | length << 2: the first base lowest
 RUN = 3  # length << 10 | letter << 2: a letter that is no base, so many times
 LONGEST_LITERAL = 24
 
 _MOST_EDGES = 1 << 24
 
+SOURCE, INSERT = range(2)
+
 
 class Graph(NamedTuple):
-    sites: Chain  # node h is half-edge h
-    inserts: Array  # int64 [edge]
+    halves: Array  # int64 [half-edge, (SOURCE, INSERT)]. Edges count from 1, and row 0 holds `next_half`.
 
 
 def empty_graph() -> Graph:
-    return Graph(empty_chain(), np.zeros(1, np.int64))
+    return Graph(np.array([[2, 0], [0, 0]], np.int64))
 
 
 def edges_in(graph: Graph) -> int:
     """The number of the next edge."""
-    return int(graph.sites.nodes[0, 0]) // 2
+    return int(graph.halves[0, 0]) // 2
 
 
 def is_full(edges: int) -> bool:
@@ -45,44 +47,45 @@ def is_full(edges: int) -> bool:
     return edges > _MOST_EDGES
 
 
-def grown(graph: Graph, more: int, expected: int, text_end: int) -> Graph:
-    """With room for `more` edges, of which about `expected` will come."""
-    used = edges_in(graph)
-    sites = fitted(graph.sites, 2 * (used + more), used + expected, text_end)
-    return Graph(sites, with_room(graph.inserts, used, used + more))
-
-
-def grown_unlinked(graph: Graph, more: int) -> Graph:
-    """With room for `more` edges, for one who only looks half-edges up by number."""
-    used = edges_in(graph)
-    sites = graph.sites._replace(nodes=with_room(graph.sites.nodes, 2 * used, 2 * (used + more)))
-    return Graph(sites, with_room(graph.inserts, used, used + more))
+def grown_graph(graph: Graph, more: int) -> Graph:
+    """With room for `more` edges."""
+    used = 2 * edges_in(graph)
+    return Graph(with_room(graph.halves, used, used + 2 * more))
 
 
 @kernel
 def next_half(graph: Graph) -> int:
     """The even half of the next edge to be added."""
-    return graph.sites.nodes[0, 0]
+    return element(graph.halves, 0)
 
 
 @kernel
 def add_edge(graph: Graph, source: int, target: int, insert: int) -> int:
-    half = next_half(graph)
-    graph.inserts[u64(half >> 1)] = insert
-    for side in range(2):
-        add_node(graph.sites, -target if side else source, half + side)
+    """Returns its even half."""
+    halves, half = graph.halves, next_half(graph)
+    halves[u64(half), SOURCE], halves[u64(half), INSERT] = source, insert
+    if insert & 3 == LITERAL:
+        length = insert_length(insert)
+        insert = literal(reverse_word(u64(insert >> 7)) >> u64(2 * (WORD - length)), length)
+    halves[u64(half + 1), SOURCE], halves[u64(half + 1), INSERT] = -target, insert
+    halves[0, 0] = half + 2
     return half
 
 
 @kernel
+def expect_half(graph: Graph, half: int) -> None:
+    prefetch(graph.halves, 2 * half)
+
+
+@kernel
 def source_of(graph: Graph, half: int) -> int:
-    return place_of(graph.sites, half)
+    return element(graph.halves, 2 * half + SOURCE)
 
 
 @kernel
 def target_of(graph: Graph, half: int) -> int:
     """For the end of a record, this is its source less GHOST."""
-    return -place_of(graph.sites, half ^ 1)
+    return -source_of(graph, half ^ 1)
 
 
 @kernel
@@ -92,12 +95,7 @@ def is_ghost(place: int) -> bool:
 
 @kernel
 def insert_of(graph: Graph, half: int) -> int:
-    """As this half-edge writes it."""
-    insert = element(graph.inserts, half >> 1)
-    if half & 1 and insert & 3 == LITERAL:
-        length = insert_length(insert)
-        return literal(reverse_word(u64(insert >> 7)) >> u64(2 * (WORD - length)), length)
-    return insert
+    return element(graph.halves, 2 * half + INSERT)
 
 
 @kernel

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from cdnazip.engines.coder import Coder
-from cdnazip.engines.walks.graph import Graph, next_half, source_of
+from cdnazip.engines.walks.graph import Graph, expect_half, next_half, source_of
 from cdnazip.kernels.jit import kernel
-from cdnazip.kernels.simd import Array, element, i64, prefetch, u64
+from cdnazip.kernels.simd import Array, element, i64, u64
 
 # Log.state: the steps so far, the first half-edge that this piece adds, and the letters written.
 STEP, FIRST_NEW, WRITTEN = range(3)
@@ -24,7 +24,7 @@ def wanted_step(log: Log, graph: Graph, coder: Coder) -> tuple[int, int]:
     if coder.decoding:
         return 0, 0
     half = i64(element(log.steps, log.state[STEP]))
-    prefetch(graph.sites.nodes, 2 * element(log.steps, min(log.state[STEP] + _AHEAD, len(log.steps) - 1)))
+    expect_half(graph, element(log.steps, min(log.state[STEP] + _AHEAD, len(log.steps) - 1)))
     if half < next_half(graph):
         return source_of(graph, half), half
     return log.new_edges[u64(half - log.state[FIRST_NEW] >> 1), 0], half

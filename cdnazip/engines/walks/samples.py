@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cdnazip.engines.walks.chains import with_room
 from cdnazip.engines.walks.graph import RUN, insert_length, is_ghost
+from cdnazip.engines.walks.growth import with_room
 from cdnazip.kernels.jit import kernel
 from cdnazip.kernels.simd import Array, element, i64, prefetch, u64
 

@@ -6,10 +6,13 @@ import numpy as np
 
 from cdnazip.engines.walks.graph import (
     GHOST,
+    INSERT,
     LITERAL,
     RUN,
+    SOURCE,
     SUBSTITUTION,
     Graph,
+    expect_half,
     insert_length,
     insert_of,
     source_of,
@@ -24,7 +27,6 @@ from cdnazip.kernels.simd import (
     i64,
     load,
     permutation,
-    prefetch,
     reinterpret,
     splat,
     store,
@@ -55,9 +57,9 @@ class Route(NamedTuple):
 
     def stretches(self) -> tuple[Array, Array]:
         """The starts and stops of what it reads of the text, on the forward strand."""
-        places, steps = self.graph.sites.nodes[:, 0], self.walks.steps
+        places, steps = self.graph.halves[:, SOURCE], self.walks.steps
         starts, stops = -places[steps[:-1] ^ 1], places[steps[1:]]
-        stops += self.graph.inserts[steps[1:] >> 1] & 3 == SUBSTITUTION
+        stops += self.graph.halves[steps[1:], INSERT] & 3 == SUBSTITUTION
         inside = (np.abs(starts) < GHOST // 2) & (starts < stops)
         starts, stops = starts[inside], stops[inside]
         return np.where(starts > 0, starts, -stops), np.where(starts > 0, stops, -starts)
@@ -86,8 +88,7 @@ def spell_walks(graph: Graph, text: Array, steps: Array, records: Array, letters
         for _ in range(stop - start - 1):
             at += direction
             later = i64(element(steps, min(max(at + _AHEAD * direction, start), stop - 1)))
-            prefetch(graph.sites.nodes, 2 * later)
-            prefetch(graph.inserts, later >> 1)
+            expect_half(graph, later)
             half = i64(element(steps, at)) ^ turned
             source, insert = source_of(graph, half), insert_of(graph, half)
             for offset in range(0, source - place, WORD):

@@ -8,25 +8,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cdnazip.engines.walks.chains import Chain, add_node, empty_chain, fitted, list_sites, tidied, with_room
 from cdnazip.engines.walks.effort import LOOKOUT
-from cdnazip.engines.walks.graph import GHOST, Graph, is_ghost, octave, source_of
+from cdnazip.engines.walks.graph import GHOST, Graph, edges_in, expect_half, is_ghost, octave, source_of
+from cdnazip.engines.walks.growth import with_room
 from cdnazip.engines.walks.samples import AHEAD, MARKED_COUNT, POOL_WORDS, Samples
+from cdnazip.engines.walks.sites import Sites, fitted_sites, list_sites, no_sites
 from cdnazip.kernels.jit import kernel
 from cdnazip.kernels.simd import Array, element, i64, load, prefetch, store, u64
 
 _NOWHERE = 4 * GHOST  # beyond all places
 _REACH = 1 << 14  # places that a lookout covers at most
 _NEARBY = 12  # rows
-_EDGES_A_BUCKET = 8
-_UNTIDY_SHARE = 8  # the sites are tidied whenever they have grown by one part in so many
 _WIDEST_DIGIT = 12  # bits
 
 # Stops.state: the next row to consider; the place up to which those rows are complete; whether they are a
 # lookout; the lookouts still to be made; and the first spare row.
 CURSOR, HORIZON, IS_ALERT, PATIENCE_LEFT, SPARE = range(5)
-# The text's end at the last sort, and the shift to its last digit; and the edges at the last tidying.
-_SORTED_END, _LAST_SHIFT, _TIDIED = range(5, 8)
+# The text's end at the last sort, and the shift to its last digit.
+_SORTED_END, _LAST_SHIFT = range(5, 7)
 
 
 class Stops(NamedTuple):
@@ -34,30 +33,20 @@ class Stops(NamedTuple):
 
     rows: Array  # int64 [row, (place, half-edge)]
     counts: Array  # int32 [1 + digit]: after a sort, the row after those with that last digit
-    sites: Chain  # all half-edges
+    sites: Sites
     state: Array  # int64
 
 
 def no_stops() -> Stops:
     rows, state = np.array([[-_NOWHERE, 0], [_NOWHERE, 0]], np.int64), np.zeros(8, np.int64)
     state[SPARE] = 2
-    return Stops(rows, np.ones(1 + (1 << _WIDEST_DIGIT), np.int32), empty_chain(), state)
+    return Stops(rows, np.ones(1 + (1 << _WIDEST_DIGIT), np.int32), no_sites(), state)
 
 
-def grown_stops(stops: Stops, edges: int, more: int, text_end: int) -> Stops:
-    """Ready for a piece with `more` edges than `edges`."""
-    sites, state = stops.sites, stops.state
-    if edges > state[_TIDIED] + state[_TIDIED] // _UNTIDY_SHARE:
-        sites, state[_TIDIED] = tidied(sites), edges
-    sites = fitted(sites, 2 * (edges + more), (edges + more) // _EDGES_A_BUCKET, text_end)
-    return stops._replace(rows=with_room(stops.rows, state[SPARE], 4 * (edges + more) + AHEAD), sites=sites)
-
-
-@kernel
-def add_sites(stops: Stops, graph: Graph, half: int) -> None:
-    """Of a new edge."""
-    for each in range(half, half + 2):
-        add_node(stops.sites, source_of(graph, each), each)
+def grown_stops(stops: Stops, graph: Graph, more: int, text_end: int) -> Stops:
+    """Ready for a piece that adds `more` edges."""
+    rows = with_room(stops.rows, stops.state[SPARE], 4 * (edges_in(graph) + more) + AHEAD)
+    return stops._replace(rows=rows, sites=fitted_sites(stops.sites, graph, more, text_end, text_end))
 
 
 @kernel
@@ -80,7 +69,7 @@ def sort_stops(stops: Stops, samples: Samples, graph: Graph, text_end: int) -> N
     width = (bits - 1) // passes + 1
     here, there, mask = 1 + count * (passes & 1), 1 + count * (~passes & 1), (1 << width) - 1
     for at in range(count >> 1):
-        prefetch(graph.sites.nodes, 4 * element(samples.marked, at + AHEAD))
+        expect_half(graph, 2 * element(samples.marked, at + AHEAD))
         for side in range(2):
             half, row = 2 * element(samples.marked, at) + side, u64(here + 2 * at + side)
             rows[row, 0], rows[row, 1] = source_of(graph, half), half
@@ -104,12 +93,13 @@ def sort_stops(stops: Stops, samples: Samples, graph: Graph, text_end: int) -> N
 
 
 @kernel
-def look_ahead(stops: Stops, samples: Samples, effort: Array, place: int) -> None:
+def look_ahead(stops: Stops, samples: Samples, effort: Array, place: int, last: int) -> None:
     """Start afresh from `place`: on a lookout, if patience is left."""
     state, rows, spare = stops.state, stops.rows, stops.state[SPARE]
     state[IS_ALERT] = state[PATIENCE_LEFT] > 0 and not is_ghost(place)
     if state[IS_ALERT]:
-        end, horizon = list_sites(stops.sites, place, place + _REACH, 4 * effort[LOOKOUT] + 4, rows, spare)
+        reach = min(place + _REACH, last + 1)
+        end, horizon = list_sites(stops.sites, place, reach, 4 * effort[LOOKOUT] + 4, rows, spare)
         rows[u64(end), 0], rows[u64(end), 1] = _NOWHERE, 0
         for row in range(spare, end):
             prefetch(samples.carriers, (row_at(stops, row)[1] >> 1) * POOL_WORDS)

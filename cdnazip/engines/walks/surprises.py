@@ -6,8 +6,8 @@ import numpy as np
 
 from cdnazip.engines.coder import Coder
 from cdnazip.engines.decisions import COUNTER, code_below, code_bit, code_counted
-from cdnazip.engines.walks.chains import list_sites, with_room
 from cdnazip.engines.walks.graph import Graph, next_half, octave
+from cdnazip.engines.walks.growth import with_room
 from cdnazip.engines.walks.samples import (
     ALWAYS_A_STOP,
     PLAIN,
@@ -16,6 +16,7 @@ from cdnazip.engines.walks.samples import (
     Samples,
     kind_of,
 )
+from cdnazip.engines.walks.sites import list_sites
 from cdnazip.engines.walks.spans import MOODS
 from cdnazip.engines.walks.stops import SPARE, Stops, row_at
 from cdnazip.engines.walks.windows import carriers_of, nearness

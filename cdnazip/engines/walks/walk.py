@@ -14,6 +14,7 @@ from cdnazip.engines.walks.graph import (
     Graph,
     add_edge,
     insert_length,
+    insert_of,
     is_ghost,
     next_half,
     target_of,
@@ -36,8 +37,9 @@ from cdnazip.engines.walks.samples import (
     note_new,
 )
 from cdnazip.engines.walks.search.relatives import choose_relatives
+from cdnazip.engines.walks.sites import add_sites
 from cdnazip.engines.walks.spans import SINCE
-from cdnazip.engines.walks.stops import HORIZON, add_sites, sort_stops
+from cdnazip.engines.walks.stops import HORIZON, sort_stops
 from cdnazip.kernels.jit import kernel
 from cdnazip.kernels.simd import Array, element
 from cdnazip.sequence.packed import MARGIN
@@ -84,7 +86,6 @@ class Walks(NamedTuple):
     new_edges: Array  # int64 [edge, (source, target, insert)], in order of first use
     letters: int  # in all
     text_end: int  # after this piece
-    patience: int = 0
 
 
 def new_registers() -> tuple[Array, Array, Array]:
@@ -185,7 +186,7 @@ def _code_new_edge(model: Model, coder: Coder, walks: Walks, source: int, settin
             return False
         novelty[FRONTIER] = max(novelty[FRONTIER], abs(target))
     add_edge(model.graph, source, target, insert)
-    add_sites(model.predictor.stops, model.graph, half)
+    add_sites(model.predictor.stops.sites, model.graph, half)
     note_new(model.samples, half >> 1, source, target, insert)
     return coder.decoding or (target, insert) == wanted
 
@@ -219,6 +220,6 @@ def _code_record(model: Model, coder: Coder, walks: Walks, opens_batch: bool) ->
             return start
         else:
             note_jump(model.novelty, source, place, state[WRITTEN])
-            state[WRITTEN] += insert_length(element(graph.inserts, half >> 1))
+            state[WRITTEN] += insert_length(insert_of(graph, half))
         last = walks.text_end if place > 0 else -MARGIN
     return 0

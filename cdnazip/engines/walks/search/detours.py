@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from cdnazip.engines.walks.chains import first_node, next_node
 from cdnazip.engines.walks.graph import (
     LITERAL,
     LONGEST_LITERAL,
@@ -16,7 +15,7 @@ from cdnazip.engines.walks.graph import (
     source_of,
     target_of,
 )
-from cdnazip.engines.walks.search.trail import MOST_SCANNED, Trail, room
+from cdnazip.engines.walks.search.trail import Trail, list_halves, room
 from cdnazip.kernels.jit import kernel
 from cdnazip.kernels.simd import Array, element, i64, join, load, mask_bits, splat, trailing_zeros, u64
 from cdnazip.sequence.packed import agreement, word_at
@@ -97,13 +96,12 @@ def _branch(trail: Trail, paths: Array, count: int, path: int, stop: int) -> int
     """Extend a path by the old edges, then a substitution, then indels, until one kind gets well past."""
     graph, at, place = trail.graph, paths[path, AT], paths[path, PLACE]
     first, left, ahead = count, room(trail, place), word_at(trail.query, at)
-    half = first_node(graph.sites, place - min(paths[path, MATCHED], _LOOKBACK), place)
+    listed = list_halves(trail, place - min(paths[path, MATCHED], _LOOKBACK), place)
     furthest, scanned, has_substituted, indels = at, 0, False, i64(0)
     while True:  # one loop, so that `_extend` is compiled once
-        if half:
-            old, source, target = half, source_of(graph, half), target_of(graph, half)
-            scanned += 1
-            half = next_node(graph.sites, half, place) if scanned < MOST_SCANNED else 0
+        if scanned < listed:
+            source, old = element(trail.rows, 2 * scanned), element(trail.rows, 2 * scanned + 1)
+            target, scanned = target_of(graph, old), scanned + 1
             if not writes_query(trail, old, at, place):
                 continue
             edge = old, source, target, insert_of(graph, old)

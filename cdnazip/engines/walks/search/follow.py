@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cdnazip.engines.walks.graph import SUBSTITUTION, insert_length, source_of, target_of
+from cdnazip.engines.walks.graph import SUBSTITUTION, insert_length, insert_of, source_of, target_of
 from cdnazip.engines.walks.search.detours import (
     AT,
     BEFORE,
@@ -60,7 +60,7 @@ def _after_habit(trail: Trail, half: int, at: int, place: int, matched: int, sto
     back = place - source_of(trail.graph, half)
     if not (half and 0 <= back <= matched and writes_query(trail, half, at, place)):
         return 0, 0
-    insert = element(trail.graph.inserts, half >> 1)
+    insert = insert_of(trail.graph, half)
     if insert & 3 == SUBSTITUTION:  # the usual case, which need not wait for the graph's memory
         return at + 1, place + 1
     landing, target = at - back + insert_length(insert), target_of(trail.graph, half)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cdnazip.engines.walks.graph import GHOST, Graph, edges_in
+from cdnazip.engines.walks.graph import GHOST, SOURCE, Graph, edges_in
 from cdnazip.engines.walks.search.rejoin import Finder, is_seed
 from cdnazip.engines.walks.search.trail import SAMPLE_TEXT, TEXT_END, Trail, room
 from cdnazip.kernels.jit import kernel
@@ -34,7 +34,7 @@ class Survey(NamedTuple):
 
 def new_survey(past: Graph) -> Survey:
     """How many samples have covered each cell is guessed from their edges."""
-    sources, cells = np.abs(past.sites.nodes[2 : 2 * edges_in(past), 0]), np.zeros((_CELLS, 2), np.int32)
+    sources, cells = np.abs(past.halves[2 : 2 * edges_in(past), SOURCE]), np.zeros((_CELLS, 2), np.int32)
     halves = np.bincount(sources[sources < GHOST // 2] >> _CELL_BITS & _CELLS - 1)
     cells[: len(halves), 1] = halves // _HALVES_PER_SAMPLE
     return Survey(np.zeros(_MOST_PROBES, np.int64), cells, np.zeros(4, np.int64))

@@ -5,8 +5,8 @@ Throughout the search, `at` is a place in the query, `place` is one in the text,
 
 from typing import NamedTuple
 
-from cdnazip.engines.walks.chains import first_node, next_node
-from cdnazip.engines.walks.graph import Graph, add_edge, insert_of, source_of, target_of
+from cdnazip.engines.walks.graph import Graph, add_edge, expect_half, insert_of, source_of, target_of
+from cdnazip.engines.walks.sites import Sites, add_sites, list_sites
 from cdnazip.kernels.jit import kernel
 from cdnazip.kernels.simd import Array, element, i64, u64
 from cdnazip.sequence.packed import MARGIN, WORD, word_at
@@ -32,6 +32,8 @@ EFFORTS = {"fast": Effort(5, 32, 6, 300), "default": Effort(4, 32, 10, 700), "be
 
 class Trail(NamedTuple):
     graph: Graph
+    sites: Sites
+    rows: Array  # int64 [MOST_SCANNED, (place, half-edge)]
     uses: Array  # uint8 [edge], up to 255
     habits: Array  # int32: the half-edge last taken, by a hash of a place and the next bases, or of the edge
     text: Array  # packed words
@@ -80,6 +82,15 @@ def take_half(trail: Trail, half: int) -> None:
 
 
 @kernel
+def list_halves(trail: Trail, first: int, last: int) -> int:
+    """Fill the rows with those that leave from these places, and return their number."""
+    count, _ = list_sites(trail.sites, first, last + 1, MOST_SCANNED, trail.rows, 0)
+    for row in range(count):
+        expect_half(trail.graph, element(trail.rows, 2 * row + 1))
+    return count
+
+
+@kernel
 def _leads(graph: Graph, half: int, target: int, insert: int) -> bool:
     return target_of(graph, half) == target and insert_of(graph, half) == insert
 
@@ -87,14 +98,19 @@ def _leads(graph: Graph, half: int, target: int, insert: int) -> bool:
 @kernel
 def edge_between(trail: Trail, source: int, target: int, insert: int) -> int:
     """Its half-edge, which is added if it is new."""
-    graph, state = trail.graph, trail.state
+    graph = trail.graph
     slot = _slot(trail, _mixed(_mixed(u64(source) * u64(_HASH_FACTOR), u64(target)), u64(insert)))
     half = i64(element(trail.habits, slot))
     if half and source_of(graph, half) == source and _leads(graph, half, target, insert):
         return half
-    half, least = first_node(graph.sites, source, source), min(state[SCANS_LEFT], 0) - MOST_SCANNED
-    while half and not _leads(graph, half, target, insert):
-        state[SCANS_LEFT] -= 1
-        half = next_node(graph.sites, half, source) if state[SCANS_LEFT] > least else 0
-    half = trail.habits[u64(slot)] = half if half else add_edge(graph, source, target, insert)
+    count = list_halves(trail, source, source)
+    trail.state[SCANS_LEFT] -= count
+    for row in range(count):
+        half = element(trail.rows, 2 * row + 1)
+        if _leads(graph, half, target, insert):
+            break
+    else:
+        half = add_edge(graph, source, target, insert)
+        add_sites(trail.sites, graph, half)
+    trail.habits[u64(slot)] = half
     return half
