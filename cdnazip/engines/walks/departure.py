@@ -163,7 +163,7 @@ def code_departure(
                 guess, is_sure, doubt = gate_guess(experts, second, effort[CERTAINTY])
 
         mood = BETWEEN if between else FRESH if place >= frontier else alert
-        hazard, factors = hazard_of(spans, mood, end - place, at_stop)
+        hazard, factors = hazard_of(spans, mood, place, end - place, at_stop)
         is_wanted = i64(stop == wanted[1])
         outcome = (
             _SURPRISED if wanted[0] < end else _MISGUESSED if is_sure and is_wanted != guess else _AS_GUESSED

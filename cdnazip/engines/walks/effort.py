@@ -23,6 +23,6 @@ class Effort(NamedTuple):
 
 EFFORTS = {
     "fast": Effort(4, 2, 2, 1, 3, 3, 3, 3, 4, 120),
-    "default": Effort(5, 2, 1, 0, 3, 3, 3, 4, 4, 60),
+    "default": Effort(3, 3, 1, 0, 3, 0, 3, 2, 4, 60),
     "best": Effort(10, 8, 4, 1, 5, 15, 6, 4, 1, 60),
 }

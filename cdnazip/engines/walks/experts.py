@@ -13,21 +13,14 @@ from cdnazip.engines.coder import Coder
 from cdnazip.engines.decisions import code_bit
 from cdnazip.engines.walks.graph import octave
 from cdnazip.engines.walks.samples import (
-    BORN,
-    CHOSEN,
-    FACTS,
     MOST_RELATIVES,
     OF_RELATIVES,
     POOL_WORDS,
-    PRESENT,
     RELATIVES,
     RESTLESS,
-    SEEN,
     TAKEN,
     TROUBLE_SHIFT,
-    UPSETS,
     Samples,
-    fact,
     kind_of,
 )
 from cdnazip.engines.walks.windows import carriers_of, new_windows, open_windows, votes
@@ -122,7 +115,7 @@ def note_long_half(experts: Experts, half: int) -> None:
 
 @kernel
 def _line(half: int) -> int:
-    return _SLOTS * i64(u64(half) * u64(_SCRAMBLE) >> u64(64 - _LINE_BITS))
+    return _SLOTS * (half & (1 << _LINE_BITS) - 1)
 
 
 @kernel
@@ -130,7 +123,6 @@ def expect_stop(experts: Experts, samples: Samples, half: int) -> None:
     """Fetch what will be needed there. The rows for mixing are wanted only where there has been trouble."""
     troubled = half * i64(element(samples.opinions, half >> 1) >> TROUBLE_SHIFT + 8 != 0)
     prefetch(samples.carriers, (half >> 1) * POOL_WORDS)
-    prefetch(samples.facts, (troubled >> 1) * FACTS)
     prefetch(experts.contexts, _line(troubled))
 
 
@@ -261,6 +253,7 @@ def code_choice(
     edge, state, weights = half >> 1, experts.state, experts.weights
     last_slot, last = _context(experts, state[_LAST_EDGE], half)
     jumps_slot, jumps = _context(experts, state[_LAST_JUMPS], half)
+    own_slot, own = _context(experts, -1, half)
     opinion, everyone = i64(element(samples.opinions, edge)), (1 << samples.state[RELATIVES]) - 1
     carriers = carriers_of(samples, half)
     votes_for, votes_against = votes(experts.windows, carriers), votes(experts.windows, carriers ^ ~u64(0))
@@ -273,17 +266,16 @@ def code_choice(
     short = _coarse(lane(votes_for, 1)) | _coarse(lane(votes_against, 1)) << 2
     medium = _coarse(lane(votes_for, 3)) | _coarse(lane(votes_against, 3)) << 2
     by_pool = _BY_POOL + (short | medium << 4 | agreed << 8)
-    seen, chosen = fact(samples, edge, SEEN), fact(samples, edge, CHOSEN)
-    upsets, age = fact(samples, edge, UPSETS), samples.state[PRESENT] - fact(samples, edge, BORN)
+    trouble = opinion >> TROUBLE_SHIFT + 7
     relatives, pool, gated = _tally(experts, by_relatives), _tally(experts, by_pool), _tally(experts, gate)
 
     others_for = join(
-        _four(last >> 8 & 255, jumps >> 8 & 255, chosen, trust_for),
-        _four(relatives[1], pool[1], age if agreed == _FOR else upsets, gated[1]),
+        _four(last >> 8 & 255, jumps >> 8 & 255, own >> 8 & 255, trust_for),
+        _four(relatives[1], pool[1], 128 - trouble if gated[1] > gated[0] else trouble, gated[1]),
     )
     others_against = join(
-        _four(last & 255, jumps & 255, seen - chosen, trust_against),
-        _four(relatives[0], pool[0], age if agreed == _AGAINST else upsets, gated[0]),
+        _four(last & 255, jumps & 255, own & 255, trust_against),
+        _four(relatives[0], pool[0], trouble if gated[1] > gated[0] else 128 - trouble, gated[0]),
     )
     ratios = (join(votes_for, others_for) + _FLATTENING) / (join(votes_against, others_against) + _FLATTENING)
     inputs, mean_error = log2(ratios), weights[_MEAN_ERROR, 0]
@@ -306,7 +298,5 @@ def code_choice(
     _count_in_context(experts, jumps_slot, jumps, taken)
     _count(experts, by_relatives, taken)
     _count(experts, by_pool, taken)
-    halving = i64(seen >= _EDGE_MEMORY)
-    samples.facts[u64(edge), SEEN] = (seen >> halving) + 1
-    samples.facts[u64(edge), CHOSEN] = (chosen >> halving) + taken
+    _count_in_context(experts, own_slot, own, taken)
     return taken

@@ -30,9 +30,9 @@ _KIND_SHIFT, _ADVANCE_SHIFT, _LETTERS_SHIFT, _FIRST_TROUBLE = 8, 10, 14, 200
 
 PLAIN, _JUMP, _RUN, _BOUNDARY = range(4)  # kinds: a substitution, and so on to a record's start or end
 
-# The columns of an edge's facts. SEEN and CHOSEN count the choices that the experts predicted.
-USES, LAST_USER, BORN, UPSETS, SEEN, CHOSEN, TURNED = range(7)
-FACTS = 8
+# The columns of an edge's facts.
+LAST_UPSET, BORN, UPSETS, TURNED = range(4)
+FACTS = 4
 
 # Samples.state: the present sample, the oldest whose edges are still listed, the number of relatives, and
 # the lengths of the two lists of edges.
@@ -136,7 +136,7 @@ def note_new(samples: Samples, edge: int, source: int, target: int, insert: int)
     if 0 <= advance | letters <= 15:
         opinion |= SHORT | advance << _ADVANCE_SHIFT | letters << _LETTERS_SHIFT
     samples.opinions[u64(edge)] = opinion
-    samples.facts[u64(edge), BORN] = samples.state[PRESENT]
+    samples.facts[u64(edge), BORN] = samples.facts[u64(edge), LAST_UPSET] = samples.state[PRESENT]
 
 
 @kernel
@@ -151,6 +151,7 @@ def note_taken(samples: Samples, edge: int, taken: int) -> None:
 def note_upset(samples: Samples, edge: int, restlessness: int) -> None:
     """The walk has gone against all the relatives at this edge."""
     samples.facts[u64(edge), UPSETS] = min(fact(samples, edge, UPSETS) + 1, MOST_SAMPLES)
+    samples.facts[u64(edge), LAST_UPSET] = samples.state[PRESENT]
     if not samples.opinions[u64(edge)] & _LISTED and _is_restless(samples, edge, restlessness):
         samples.opinions[u64(edge)] |= _LISTED
         samples.restless[u64(samples.state[_RESTLESS_COUNT])] = edge
@@ -179,10 +180,7 @@ def next_sample(samples: Samples) -> None:
     for at in range(start, stop):
         edge, later = u64(element(samples.history, at)), i64(element(samples.history, at + AHEAD))
         prefetch(samples.carriers, later * POOL_WORDS)
-        prefetch(samples.facts, later * FACTS)
         samples.carriers[edge, u64(word)] |= bit
-        samples.facts[edge, USES] += 1
-        samples.facts[edge, LAST_USER] = present
         opinions[edge] &= ~TAKEN
     state[PRESENT], samples.bounds[present - state[OLDEST] + 2] = present + 1, stop
 

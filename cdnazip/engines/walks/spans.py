@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cdnazip.engines.walks.graph import octave
+from cdnazip.engines.walks.graph import GHOST, octave
 from cdnazip.kernels.jit import kernel
 from cdnazip.kernels.simd import Array, element, f32, u64
 
@@ -24,30 +24,35 @@ _VALUE, _EXPECTED, _RATE = range(3)
 _COLUMNS = 4
 _MOST_EXPECTED = f32(0.5)
 _LONGEST_SPAN = 1 << 24
+_REGION_BITS, _REGIONS, _REGION_PRIOR = 7, 1 << 16, 2
 
 # Spans.state: the places passed since the last surprise; sixteen times the mean octave of such distances; and
 # what the hazard makes of that and of whether the last surprise was a new edge.
 SINCE, _MEAN_OCTAVE, _PACE = range(3)
 
 
+Used = tuple[int, int, int, int, float]
+
+
 class Spans(NamedTuple):
     factors: Array  # float32 [factor * _COLUMNS + column]
+    regions: Array  # float32 [hash of a region, (surprises, their expected number)]
     state: Array  # int64
 
 
 def new_spans() -> Spans:
     factors = np.tile(np.array([1, 0, _FIRST_RATE, 0], np.float32), _BY_MOOD + MOODS)
-    return Spans(factors, np.zeros(3, np.int64))
+    return Spans(factors, np.full(2 * _REGIONS, _REGION_PRIOR, np.float32), np.zeros(3, np.int64))
 
 
 @kernel
 def longest_span(spans: Spans) -> int:
-    """The hazard falls with the distance since the last surprise, so a span may only quintuple that."""
-    return min(4 * spans.state[SINCE] + 8, _LONGEST_SPAN)
+    """The hazard falls with the distance since the last surprise, so a span may stretch that only so far."""
+    return min(16 * spans.state[SINCE] + 32, _LONGEST_SPAN)
 
 
 @kernel
-def hazard_of(spans: Spans, mood: int, length: int, at_stop: int) -> tuple[float, tuple[int, int, int]]:
+def hazard_of(spans: Spans, mood: int, start: int, length: int, at_stop: int) -> tuple[float, Used]:
     """Of the next `length` places, and the factors used. `at_stop` if the walk has just passed one."""
     since, factors = spans.state[SINCE], spans.factors
     distance = (mood * _OCTAVES + min(octave(since), _OCTAVES - 1)) * _PACES + spans.state[_PACE]
@@ -55,12 +60,19 @@ def hazard_of(spans: Spans, mood: int, length: int, at_stop: int) -> tuple[float
     by_length = _COLUMNS * (_BY_LENGTH + (mood * _OCTAVES + octave(length)) * 2 + at_stop)
     rate = element(factors, by_distance + _VALUE) * element(factors, by_length + _VALUE)
     expected = rate * (element(factors, by_mood + _VALUE) * f32(length))
-    return expected / (expected + f32(4 * since + 256)), (by_distance, by_length, by_mood)
+    middle = start + (length >> 1)
+    region = 2 * (abs(middle - GHOST) >> _REGION_BITS ^ _REGIONS - 1 if mood == BETWEEN else abs(middle) >> _REGION_BITS) & 2 * _REGIONS - 1
+    seen, foreseen = element(spans.regions, region), element(spans.regions, region + 1)
+    share = expected * foreseen / (expected * seen + f32(4 * since + 256) * foreseen)
+    hazard = expected * seen / (expected * seen + f32(4 * since + 256) * foreseen)
+    return hazard, (by_distance, by_length, by_mood, region, share)
 
 
 @kernel
-def learn_hazard(spans: Spans, used: tuple[int, int, int], hazard: float, surprised: int) -> None:
-    factors, (by_distance, by_length, by_mood) = spans.factors, used
+def learn_hazard(spans: Spans, used: Used, hazard: float, surprised: int) -> None:
+    factors, (by_distance, by_length, by_mood, region, share) = spans.factors, used
+    spans.regions[u64(region)] += f32(surprised)
+    spans.regions[u64(region + 1)] += share
     factors[u64(by_distance + _EXPECTED)] += hazard
     factors[u64(by_length + _EXPECTED)] += hazard
     factors[u64(by_mood + _EXPECTED)] += hazard

@@ -5,22 +5,25 @@ import numpy as np
 from cdnazip.engines.walks.effort import LEAST_GAIN, MOST_NAMED, STOP_PRICE
 from cdnazip.engines.walks.graph import Graph, next_half
 from cdnazip.engines.walks.samples import (
+    AHEAD,
     BORN,
     FIRST_RELATIVE,
-    LAST_USER,
+    LAST_UPSET,
+    UPSETS,
     OLDEST,
     POOL,
     POOL_WORDS,
     PRESENT,
     RELATIVES,
-    USES,
     Samples,
     fact,
     history_of,
 )
+from cdnazip.engines.walks.windows import carriers_of
 from cdnazip.kernels.jit import kernel
 from cdnazip.kernels.simd import (
     Array,
+    Vector,
     convert,
     element,
     i32,
@@ -28,6 +31,9 @@ from cdnazip.kernels.simd import (
     load,
     mask_bits,
     most,
+    popcount,
+    prefetch,
+    total,
     reinterpret,
     splat,
     store,
@@ -37,13 +43,14 @@ from cdnazip.kernels.simd import (
     where,
 )
 
-_CANDIDATES = 16
+_CANDIDATES = 8
 _OWN = 1 << _CANDIDATES  # an edge's mark has a bit for each candidate that took it, and this one
-_FROM_POOL = 8
+_FROM_POOL = 5
 _CANDIDATE_BITS = (1 << np.arange(_CANDIDATES)).astype(np.int32)
-# Sixteen-bit counters test a word of carriers in two vectors. Lane n stands for this sample of the word's 64:
-_SLOT_OF_LANE = (np.arange(64) % 4 * 16 + np.arange(64) // 4).astype(np.int32)
-_BIT_OF_LANE = (1 << np.arange(64) // 4).astype(np.uint16)
+_HALF_POOL = POOL // 2
+# Sixteen-bit counters test half the pool at once. Lane n stands for this sample of the half:
+_SLOT_OF_LANE = (np.arange(_HALF_POOL) % 16 * 16 + np.arange(_HALF_POOL) // 16).astype(np.int32)
+_BIT_OF_LANE = (1 << np.arange(_HALF_POOL) // 16).astype(np.uint16)
 _MOST_COUNTED = 1 << 13  # edges
 
 # The scratch array holds these, then a mark for each edge, then a list of the marked edges.
@@ -70,30 +77,40 @@ def _shortlist(scratch: Array, start: int, stop: int, sample: int, score: int) -
 
 
 @kernel
+def _counted(counts: Vector, carriers: Array, word: int) -> Vector:
+    """With the samples of four words added."""
+    pieces = reinterpret(load(carriers, word, 4), u16)
+    return where(splat(pieces, _HALF_POOL) & load(_BIT_OF_LANE, 0, _HALF_POOL) != 0, counts + 1, counts)
+
+
+@kernel
 def _find_candidates(samples: Samples, graph: Graph, steps: Array, scratch: Array) -> None:
     """The nearest of the pool, and those that share rare edges, however long ago."""
     present, known = samples.state[PRESENT], next_half(graph)
     for at in range(_CANDIDATES):
         scratch[_CHOSEN + at], scratch[_SCORES + at] = 0, -(1 << 30)
     stride = len(steps) // _MOST_COUNTED + 1
-    for word in range(POOL_WORDS):
-        shared = splat(u16(0), 64)
-        for at in range(0, len(steps), stride):
-            edge = min(i64(element(steps, at)), known - 1) >> 1
-            carriers = reinterpret(splat(element(samples.carriers, edge * POOL_WORDS + word), 16), u16)
-            shared = where(carriers & load(_BIT_OF_LANE, 0, 64) != 0, shared + 1, shared)
-        store(scratch, _SHARED + 64 * word, convert(shared, i32))
+    lower = upper = splat(u16(0), _HALF_POOL)
+    for at in range(0, len(steps), stride):
+        half, later = i64(element(steps, at)), element(steps, min(at + AHEAD * stride, len(steps) - 1))
+        prefetch(samples.carriers, (later >> 1) * POOL_WORDS)
+        if half < known:
+            lower = _counted(lower, samples.carriers, (half >> 1) * POOL_WORDS)
+            upper = _counted(upper, samples.carriers, (half >> 1) * POOL_WORDS + POOL_WORDS // 2)
+    store(scratch, _SHARED, convert(lower, i32))
+    store(scratch, _SHARED + _HALF_POOL, convert(upper, i32))
     for at in range(POOL):
-        sample = present - 1 - (present - 1 - (at & ~63 | _SLOT_OF_LANE[at & 63])) % POOL
+        sample = present - 1 - (present - 1 - (at & _HALF_POOL | _SLOT_OF_LANE[at % _HALF_POOL])) % POOL
         if sample > samples.state[OLDEST]:
             start, stop = history_of(samples, sample)
             score = 2 * stride * scratch[_SHARED + at] - (stop - start)
             _shortlist(scratch, 0, _FROM_POOL, sample, 4 * score - 4 * (present - sample) // POOL)
     for half in steps:
         if half < known:
-            uses = fact(samples, half >> 1, USES)
-            if 0 < uses * 32 <= present + 128:
-                for column in (LAST_USER, BORN):
+            uses = i64(total(popcount(carriers_of(samples, half))))
+            if uses * 32 <= min(present, POOL) + 128:
+                uses += fact(samples, half >> 1, UPSETS)
+                for column in (LAST_UPSET, BORN):
                     sample = fact(samples, half >> 1, column)
                     if sample > samples.state[OLDEST]:
                         _shortlist(scratch, _FROM_POOL, _CANDIDATES, sample, (1 << 16) // (uses + 2))
