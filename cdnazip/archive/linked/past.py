@@ -58,6 +58,7 @@ class Past:
         text = self.text.load_all(threads, ignore)
         if self._failure or text.end != self._end:
             raise self._failure or damaged("its text does not fit its walks")
+        self._coder.catch_up()
         return text, History(self._coder, self._mask, self._count)
 
     def route_of(self, piece: "WalkedPiece") -> Route:
@@ -99,6 +100,9 @@ class Past:
 
     def _walk(self, piece: "WalkedPiece") -> None:
         block = piece.block
+        if not (piece.is_wanted or piece.masking):
+            self._coder.pass_over(piece.shape, block.payload, block.bases, piece.text_end)
+            return
         route, spelling = self._coder.decode(piece.shape, block.payload, block.bases, piece.text_end), None
         if piece.masking:
             own = block._replace(parts=[part for part in block.parts if part.stream == Stream.SPELLING])

@@ -11,8 +11,8 @@ from cdnazip.engines.walks.effort import (
     NEAR_ROW,
     PATIENCE,
     PATIENCE_AFTER_NEW,
-    RESTLESSNESS,
     ROUTINE,
+    Effort,
 )
 from cdnazip.engines.walks.experts import (
     Experts,
@@ -26,7 +26,7 @@ from cdnazip.engines.walks.experts import (
     score_relatives,
     second_gate,
 )
-from cdnazip.engines.walks.graph import Graph, edges_in, is_ghost, next_half
+from cdnazip.engines.walks.graph import Graph, edges_in, expect_half, is_ghost, next_half
 from cdnazip.engines.walks.log import STEP, WRITTEN, Log, log_step, wanted_step
 from cdnazip.engines.walks.samples import (
     ALWAYS_A_STOP,
@@ -44,6 +44,7 @@ from cdnazip.engines.walks.spans import (
     FRESH,
     SINCE,
     Spans,
+    expect_region,
     hazard_of,
     learn_hazard,
     longest_span,
@@ -81,7 +82,7 @@ class Predictor(NamedTuple):
 
 
 def new_predictor() -> Predictor:
-    effort = np.zeros(32, np.int64)
+    effort = np.zeros(len(Effort._fields), np.int64)
     return Predictor(no_stops(), new_spans(), new_surprises(), new_experts(), effort)
 
 
@@ -108,9 +109,17 @@ def _next_stop(
         row += 1
         site, half = row_at(stops, row)
     stops.state[CURSOR] = row
-    expect_stop(experts, samples, row_at(stops, row + _ROWS_AHEAD)[1])
-    prefetch(samples.opinions, row_at(stops, row + 2 * _ROWS_AHEAD)[1] >> 1)
     return site, half
+
+
+@kernel
+def _expect_row(predictor: Predictor, graph: Graph, samples: Samples, row: int) -> None:
+    """Fetch what will be needed at that stop."""
+    site, half = row_at(predictor.stops, row)
+    opinion = i64(element(samples.opinions, half >> 1))
+    expect_stop(predictor.experts, samples, half, opinion)
+    expect_half(graph, half * i64(opinion & SHORT == 0))
+    expect_region(predictor.spans, site)
 
 
 @kernel
@@ -131,23 +140,27 @@ def code_departure(
     samples: Samples,
     coder: Coder,
     log: Log,
-    way: tuple[int, int, int],
+    reach: tuple[int, int, int],
 ) -> tuple[int, int, int]:
-    """`way` is the walk's place, the last at which it can leave, and the frontier.
+    """`reach` is the walk's place, the last at which it can leave, and the frontier.
 
     Short steps at stops are taken on the way. Returns where it leaves otherwise, by which half-edge or 0 if
     it overran, and for a new edge what lay at its source.
     """
     stops, spans, experts, effort = predictor.stops, predictor.spans, predictor.experts, predictor.effort
-    place, last, frontier = way
+    place, last, frontier = reach
+    stops.state[HORIZON] = place
     everyone, between, at_stop = (1 << samples.state[RELATIVES]) - 1, i64(is_ghost(place)), 0
     while place <= last and log.state[STEP] < len(log.steps):
         wanted = wanted_step(log, graph, coder)
         if place >= stops.state[HORIZON]:
             look_ahead(stops, samples, effort, place, last)
-            effort[16] += stops.state[IS_ALERT]  # STAT
+            for row in range(stops.state[CURSOR], stops.state[CURSOR] + _ROWS_AHEAD):
+                _expect_row(predictor, graph, samples, row)
         alert, since = stops.state[IS_ALERT], spans.state[SINCE]
         site, stop = _next_stop(stops, samples, experts, effort[NEAR_ROW], place)
+        _expect_row(predictor, graph, samples, stops.state[CURSOR] + _ROWS_AHEAD)
+        prefetch(samples.opinions, row_at(stops, stops.state[CURSOR] + 2 * _ROWS_AHEAD)[1] >> 1)
         limit = min(place + longest_span(spans), last + 1, stops.state[HORIZON])
         end, stop = (site, stop) if site < limit else (limit, 0)
 
@@ -170,35 +183,28 @@ def code_departure(
         )
         outcome = _code_outcome(coder, hazard, doubt if is_sure else f32(0), outcome)
         learn_hazard(spans, factors, hazard, outcome == _SURPRISED)
-        effort[17] += 1  # STAT
         if outcome == _SURPRISED:
-            effort[18] += 1  # STAT
             return _code_surprise(predictor, graph, samples, coder, mood, place, end, wanted)
         place, at_stop, spans.state[SINCE] = end, i64(stop != 0), since + end - place
         if not stop:
             continue
 
         stops.state[CURSOR] += 1
-        effort[19] += 1  # STAT
         taken = guess
         if outcome != _AS_GUESSED or second:  # a routine stop teaches nothing of the experts
-            effort[20] += 1  # STAT
-            effort[22] += alert  # STAT
             if outcome != _AS_GUESSED:
                 taken = 1 - guess
             elif not is_sure:
-                effort[21] += 1  # STAT
                 taken = code_choice(experts, samples, coder, stop, second, unrest, is_wanted)
             score_relatives(experts, second, opinion, everyone, taken)
             score_pool(experts.windows, carriers_of(samples, stop), taken)
             if ((opinion ^ taken - 1) & everyone == 0) & (taken | everyone != 0):  # no relative was right
-                note_upset(samples, stop >> 1, effort[RESTLESSNESS])
+                note_upset(samples, stop >> 1)
                 if not (opinion & RESTLESS or between):
                     alarm(stops, place, effort[PATIENCE])
                     note_surprise(spans, 0)
         note_guess(experts, samples, stop, first, guess, taken)
         if taken > opinion & SHORT:
-            effort[23] += 1  # STAT
             return place, stop, 0
         advance, letters = short_step(opinion * taken)
         place, at_stop = place + advance, 1 - taken
@@ -246,6 +252,6 @@ def _code_surprise(
     if mood != BETWEEN:
         stops.state[PATIENCE_LEFT] = effort[PATIENCE_AFTER_NEW if is_new else PATIENCE]
     if not is_new:
-        note_upset(samples, half >> 1, effort[RESTLESSNESS])
+        note_upset(samples, half >> 1)
         score_pool(predictor.experts.windows, carriers_of(samples, half), 1)
     return source, half, setting

@@ -21,8 +21,23 @@ class Effort(NamedTuple):
     least_gain: int  # in sixteenths of a surprise: what a further relative must save
 
 
+class Efforts(NamedTuple):
+    sparse: Effort
+    dense: Effort  # a diverse species has many steps, where thought saves more bytes and every peer is slower
+
+
+_LETTERS_PER_DENSE_STEP = 256
+_QUICK = Effort(2, 1, 1, 0, 3, 0, 3, 2, 4, 120)
+_BRISK = Effort(3, 3, 1, 0, 3, 0, 3, 2, 4, 60)
+_THOROUGH = Effort(8, 6, 4, 1, 5, 15, 3, 4, 1, 60)
+_UTMOST = Effort(11, 9, 6, 2, 7, 15, 4, 4, 1, 60)
 EFFORTS = {
-    "fast": Effort(4, 2, 2, 1, 3, 3, 3, 3, 4, 120),
-    "default": Effort(3, 3, 1, 0, 3, 0, 3, 2, 4, 60),
-    "best": Effort(10, 8, 4, 1, 5, 15, 6, 4, 1, 60),
+    "fast": Efforts(_QUICK, _BRISK),
+    "default": Efforts(_BRISK, _THOROUGH),
+    "best": Efforts(_UTMOST, _UTMOST),
 }
+
+
+def effort_for(level: str, steps: int, letters: int) -> Effort:
+    """For a piece of that size."""
+    return EFFORTS[level].dense if steps * _LETTERS_PER_DENSE_STEP > letters else EFFORTS[level].sparse

@@ -65,7 +65,7 @@ _CONTEXT_MEMORY, _EDGE_MEMORY = 60, 200
 _SCRAMBLE = 0x1E3779B97F4A7C15
 _MIXERS = 256
 _STARTING_WEIGHTS = [0.1, 0.1, 0.1, 0.1, 0.1, 0.05, 0.05, 0.05, 0.1, 0.1, 0.1, 0.1, 0.05, 0.05, 0.0, 0.2]
-_FLATTENING, _LEARNING_RATE = f32(0.15), f32(0.002)
+_FLATTENING, _LEARNING_RATE = f32(0.3), f32(0.001)
 _GREATEST_LOG_ODDS = 16
 _ERROR_RATE, _ERROR_LEVELS = f32(0.05), f32(40)
 
@@ -119,9 +119,9 @@ def _line(half: int) -> int:
 
 
 @kernel
-def expect_stop(experts: Experts, samples: Samples, half: int) -> None:
+def expect_stop(experts: Experts, samples: Samples, half: int, opinion: int) -> None:
     """Fetch what will be needed there. The rows for mixing are wanted only where there has been trouble."""
-    troubled = half * i64(element(samples.opinions, half >> 1) >> TROUBLE_SHIFT + 8 != 0)
+    troubled = half * i64(opinion >> TROUBLE_SHIFT + 7 != 0)
     prefetch(samples.carriers, (half >> 1) * POOL_WORDS)
     prefetch(experts.contexts, _line(troubled))
 

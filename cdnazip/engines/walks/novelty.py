@@ -48,10 +48,8 @@ class Novelty(NamedTuple):
     state: Array  # int64
 
 
-def new_novelty(text_end: int) -> Novelty:
-    state = np.zeros(6, np.int64)
-    state[FRONTIER] = text_end
-    return Novelty(np.zeros(_SIZE, np.float32), state)
+def new_novelty() -> Novelty:
+    return Novelty(np.zeros(_SIZE, np.float32), np.zeros(6, np.int64))
 
 
 @kernel

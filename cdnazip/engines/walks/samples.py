@@ -36,7 +36,7 @@ FACTS = 4
 
 # Samples.state: the present sample, the oldest whose edges are still listed, the number of relatives, and
 # the lengths of the two lists of edges.
-PRESENT, OLDEST, RELATIVES, _RESTLESS_COUNT, MARKED_COUNT, FIRST_RELATIVE = range(6)
+PRESENT, OLDEST, RELATIVES, _RESTLESS_COUNT, MARKED_COUNT, _LAST_UPSET, FIRST_RELATIVE = range(7)
 
 MOST_SAMPLES = 1 << 30  # so that facts fit
 _RESTLESS_GRACE = 64  # samples
@@ -74,7 +74,7 @@ def grown_samples(samples: Samples, edges: int, more: int, steps: int, records: 
     _shorten_history(samples, edges)
     state = samples.state
     bounds = int(state[PRESENT] - state[OLDEST]) + 2
-    used = int(samples.bounds[bounds - 1])
+    used = remembered_steps(samples)
     return Samples(
         with_room(samples.opinions, edges, edges + more),
         with_room(samples.facts, edges, edges + more),
@@ -85,6 +85,11 @@ def grown_samples(samples: Samples, edges: int, more: int, steps: int, records: 
         with_room(samples.marked, state[MARKED_COUNT], edges + more + AHEAD),
         state,
     )
+
+
+def remembered_steps(samples: Samples) -> int:
+    """The length of the history."""
+    return int(samples.bounds[samples.state[PRESENT] - samples.state[OLDEST] + 1])
 
 
 def _shorten_history(samples: Samples, edges: int) -> None:
@@ -148,11 +153,18 @@ def note_taken(samples: Samples, edge: int, taken: int) -> None:
 
 
 @kernel
-def note_upset(samples: Samples, edge: int, restlessness: int) -> None:
-    """The walk has gone against all the relatives at this edge."""
+def note_upset(samples: Samples, edge: int) -> None:
+    """The walk has gone against all the relatives at this edge.
+
+    That matters only to later samples. So it is counted at the next call, once its facts are in the cache.
+    """
+    prefetch(samples.facts, edge * FACTS)
+    edge, samples.state[_LAST_UPSET] = samples.state[_LAST_UPSET], edge
+    if not edge:
+        return
     samples.facts[u64(edge), UPSETS] = min(fact(samples, edge, UPSETS) + 1, MOST_SAMPLES)
     samples.facts[u64(edge), LAST_UPSET] = samples.state[PRESENT]
-    if not samples.opinions[u64(edge)] & _LISTED and _is_restless(samples, edge, restlessness):
+    if not samples.opinions[u64(edge)] & _LISTED:
         samples.opinions[u64(edge)] |= _LISTED
         samples.restless[u64(samples.state[_RESTLESS_COUNT])] = edge
         samples.state[_RESTLESS_COUNT] += 1
@@ -168,6 +180,7 @@ def _is_restless(samples: Samples, edge: int, restlessness: int) -> bool:
 def next_sample(samples: Samples) -> None:
     """The present sample joins the pool, and the oldest leaves it."""
     state, opinions, present = samples.state, samples.opinions, samples.state[PRESENT]
+    note_upset(samples, 0)
     for at in range(state[MARKED_COUNT]):
         opinions[u64(element(samples.marked, at))] &= ~ALWAYS_A_STOP
     word, bit = present % POOL >> 6, u64(1) << u64(present & 63)

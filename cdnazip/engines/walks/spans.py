@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cdnazip.engines.walks.graph import GHOST, octave
+from cdnazip.engines.walks.graph import GHOST, is_ghost, octave
 from cdnazip.kernels.jit import kernel
-from cdnazip.kernels.simd import Array, element, f32, u64
+from cdnazip.kernels.simd import Array, element, f32, prefetch, u64
 
 # Where a walk is: among its relatives' stops, on a lookout, in new text, or between records.
 CALM, ALERT, FRESH, BETWEEN = range(4)
@@ -17,13 +17,15 @@ MOODS = 4
 _OCTAVES, _PACES = 32, 32
 _BY_DISTANCE, _BY_LENGTH, _BY_MOOD = 0, MOODS * _OCTAVES * _PACES, MOODS * _OCTAVES * (_PACES + 2)
 _LEAST_FACTOR, _GREATEST_FACTOR = f32(2.0**-14), f32(2.0**10)
-_FIRST_RATE, _LEAST_RATE, _LEAST_MOOD_RATE, _SLOWING = f32(0.4), f32(0.004), f32(0.03), f32(0.7)
+_FIRST_RATE, _LEAST_RATE, _LEAST_MOOD_RATE, _SLOWING = f32(0.4), f32(0.01), f32(0.06), f32(0.7)
 
 # A factor's columns. It learns only now and then, from the sum of the hazards that it has had a part in.
 _VALUE, _EXPECTED, _RATE = range(3)
 _COLUMNS = 4
 _MOST_EXPECTED = f32(0.5)
 _LONGEST_SPAN = 1 << 24
+
+# A region's factor is its surprises over their expected number, which both start at the prior.
 _REGION_BITS, _REGIONS, _REGION_PRIOR = 7, 1 << 16, 2
 
 # Spans.state: the places passed since the last surprise; sixteen times the mean octave of such distances; and
@@ -31,6 +33,7 @@ _REGION_BITS, _REGIONS, _REGION_PRIOR = 7, 1 << 16, 2
 SINCE, _MEAN_OCTAVE, _PACE = range(3)
 
 
+# What made a hazard: three factors, a region, and the hazard without the region's factor.
 Used = tuple[int, int, int, int, float]
 
 
@@ -52,19 +55,30 @@ def longest_span(spans: Spans) -> int:
 
 
 @kernel
+def _region(place: int) -> int:
+    """Where its counts are. Both strands share them, and the ghost strand's run backwards."""
+    number = ~abs(place - GHOST) if is_ghost(place) else abs(place)
+    return 2 * (number >> _REGION_BITS & _REGIONS - 1)
+
+
+@kernel
+def expect_region(spans: Spans, place: int) -> None:
+    prefetch(spans.regions, _region(place))
+
+
+@kernel
 def hazard_of(spans: Spans, mood: int, start: int, length: int, at_stop: int) -> tuple[float, Used]:
-    """Of the next `length` places, and the factors used. `at_stop` if the walk has just passed one."""
+    """Of the `length` places from `start`. `at_stop` if the walk has just passed one."""
     since, factors = spans.state[SINCE], spans.factors
     distance = (mood * _OCTAVES + min(octave(since), _OCTAVES - 1)) * _PACES + spans.state[_PACE]
     by_distance, by_mood = _COLUMNS * (_BY_DISTANCE + distance), _COLUMNS * (_BY_MOOD + mood)
     by_length = _COLUMNS * (_BY_LENGTH + (mood * _OCTAVES + octave(length)) * 2 + at_stop)
     rate = element(factors, by_distance + _VALUE) * element(factors, by_length + _VALUE)
     expected = rate * (element(factors, by_mood + _VALUE) * f32(length))
-    middle = start + (length >> 1)
-    region = 2 * (abs(middle - GHOST) >> _REGION_BITS ^ _REGIONS - 1 if mood == BETWEEN else abs(middle) >> _REGION_BITS) & 2 * _REGIONS - 1
+    region = _region(start + length)
     seen, foreseen = element(spans.regions, region), element(spans.regions, region + 1)
-    share = expected * foreseen / (expected * seen + f32(4 * since + 256) * foreseen)
-    hazard = expected * seen / (expected * seen + f32(4 * since + 256) * foreseen)
+    whole = expected * seen + f32(4 * since + 256) * foreseen
+    hazard, share = expected * seen / whole, expected * foreseen / whole
     return hazard, (by_distance, by_length, by_mood, region, share)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from cdnazip.engines.coder import Coder
 from cdnazip.engines.decisions import COUNTER, code_below, code_bit, code_counted
-from cdnazip.engines.walks.graph import Graph, next_half, octave
+from cdnazip.engines.walks.graph import Graph, expect_half, next_half, octave
 from cdnazip.engines.walks.growth import with_room
 from cdnazip.engines.walks.samples import (
     ALWAYS_A_STOP,
@@ -178,6 +178,7 @@ def code_surprise(
         candidates[chosen, _WHICH],
     )
     if weighed_as != _PER_GAP:
+        expect_half(graph, which)
         _learn_weights(surprises, mood, candidates[count, _BEFORE], weighed_as, f32(1))
         return site, which if which else next_half(graph), 1 + weighed_as - _PER_SITE
     weight = candidates[chosen + 1, _BEFORE] - candidates[chosen, _BEFORE]

@@ -39,7 +39,7 @@ from cdnazip.engines.walks.samples import (
 from cdnazip.engines.walks.search.relatives import choose_relatives
 from cdnazip.engines.walks.sites import add_sites
 from cdnazip.engines.walks.spans import SINCE
-from cdnazip.engines.walks.stops import HORIZON, sort_stops
+from cdnazip.engines.walks.stops import sort_stops
 from cdnazip.kernels.jit import kernel
 from cdnazip.kernels.simd import Array, element
 from cdnazip.sequence.packed import MARGIN
@@ -50,20 +50,22 @@ STEPS_END, LENGTH, IS_TURNED, ORDER, BATCH_SIZE, OPENS_SAMPLE = range(6)
 NEW_TEXT, SYMBOLS = 6, 7  # an encoder's: the bases that it added, and the range coder's symbols up to its end
 RECORD_COLUMNS = 8
 
-# Where the search for a record's start begins on the ghost strand.
-_AFTER_END, _AFTER_START, _FORWARD, _REVERSE, _AT_FRONTIER = range(5)
+# A record's *way*: where on the ghost strand the search for its start begins. By the last two there is no
+# search: the record is all new text, from the frontier on, and its length is the last such one's or is coded.
+_AFTER_END, _AFTER_START, _FORWARD, _REVERSE, _AT_FRONTIER, _NEW_AS_LONG, _NEW = range(7)
+_NEW_SETTING = 5  # for its end, in place of what lay at the edge's source
 _OVERLAP = 128  # contigs overlap by up to their assembler's k
 
 # Model.state. It begins with a Log's.
-_LAST_START, _LAST_END, _LAST_ORIGIN, _LAST_TURN = range(3, 7)
+_LAST_START, _LAST_END, _LAST_WAY, _LAST_TURN, _NEW_LENGTH = range(3, 8)
 
 # Model.counters
-_OF_BATCHES, _OF_RELATIVES = 0, NUMBER
+_OF_BATCHES, _OF_LENGTHS, _OF_RELATIVES = 0, NUMBER, 2 * NUMBER
 _OF_ORDER = _OF_RELATIVES + NUMBER * MOST_RELATIVES
 _OF_OPENING = _OF_ORDER + ORDER_COUNTERS
 _OF_RELATIVE_COUNTS = _OF_OPENING + COUNTER
-_OF_ORIGINS = _OF_RELATIVE_COUNTS + COUNTER * 8
-_OF_TURNS = _OF_ORIGINS + COUNTER * 8 * 8
+_OF_WAYS = _OF_RELATIVE_COUNTS + COUNTER * 8
+_OF_TURNS = _OF_WAYS + COUNTER * 8 * 16
 _OF_EFFORT = _OF_TURNS + COUNTER * 8
 _SIZE = _OF_EFFORT + (COUNTER * CODED_FIELDS << FIELD_BITS)
 
@@ -89,7 +91,11 @@ class Walks(NamedTuple):
 
 
 def new_registers() -> tuple[Array, Array, Array]:
-    return np.zeros(_SIZE, np.float32), np.zeros(7, np.int64), np.zeros((2, LARGEST_BATCH), np.int64)
+    return (
+        np.zeros(_SIZE, np.float32),
+        np.zeros(_NEW_LENGTH + 1, np.int64),
+        np.zeros((2, LARGEST_BATCH), np.int64),
+    )
 
 
 @kernel
@@ -150,22 +156,40 @@ def _code_relatives(samples: Samples, coder: Coder, counters: Array) -> bool:
 
 
 @kernel
-def _code_origin(
-    state: Array, counters: Array, coder: Coder, frontier: int, start: int, opens_batch: bool
-) -> int:
-    """A place on the ghost strand, less GHOST, at or before the record's `start`."""
-    after_end = max(state[_LAST_END] - _OVERLAP, -frontier)
+def _origin(state: Array, frontier: int, way: int) -> int:
+    """Where the search begins, less GHOST."""
+    if way <= _AFTER_START:
+        return max(state[_LAST_END] - _OVERLAP, -frontier) if way == _AFTER_END else state[_LAST_START]
+    return MARGIN if way == _FORWARD else -frontier if way == _REVERSE else frontier
+
+
+@kernel
+def _choose_way(model: Model, walks: Walks, opens_batch: bool, start: int) -> tuple[int, int]:
+    """An encoder's, for a record that starts at that place. Also its length, if it is all new."""
+    state, frontier, half = model.state, model.novelty.state[FRONTIER], next_half(model.graph)
+    row = half - state[FIRST_NEW] >> 1
+    first, second = walks.steps[state[STEP]], walks.steps[state[STEP] + 1]
+    if start == frontier and first == half == second - 2 and is_ghost(walks.new_edges[row + 1, 1]):
+        length = walks.new_edges[row + 1, 0] - start
+        return _NEW_AS_LONG if length == state[_NEW_LENGTH] else _NEW, length
     way = _AT_FRONTIER if start >= frontier else _FORWARD if start > 0 else _REVERSE
     if way != _AT_FRONTIER and not opens_batch:
-        origin = MARGIN if start > 0 else -frontier
-        if origin < state[_LAST_START] <= start:
-            way, origin = _AFTER_START, state[_LAST_START]
-        way = _AFTER_END if origin < after_end <= start else way
-    at = _OF_ORIGINS + COUNTER * 8 * (7 if opens_batch else min(state[_LAST_ORIGIN], _AT_FRONTIER))
-    way = state[_LAST_ORIGIN] = code_symbol(coder, counters, at, 3, way)
-    if way <= _AFTER_START:
-        return after_end if way == _AFTER_END else state[_LAST_START]
-    return MARGIN if way == _FORWARD else -frontier if way == _REVERSE else frontier
+        for nearer in (_AFTER_START, _AFTER_END):
+            if _origin(state, frontier, way) < _origin(state, frontier, nearer) <= start:
+                way = nearer
+    return way, 0
+
+
+@kernel
+def _code_way(model: Model, coder: Coder, walks: Walks, opens_batch: bool, start: int) -> int:
+    state, way, length = model.state, 0, 0
+    if not coder.decoding:
+        way, length = _choose_way(model, walks, opens_batch, start)
+    at = _OF_WAYS + COUNTER * 8 * (state[_LAST_WAY] + 8 * opens_batch)
+    way = state[_LAST_WAY] = code_symbol(coder, model.counters, at, 3, way)
+    if way >= _NEW:
+        state[_NEW_LENGTH] = code_number(coder, model.counters, _OF_LENGTHS, length)
+    return way
 
 
 @kernel
@@ -198,12 +222,16 @@ def _code_record(model: Model, coder: Coder, walks: Walks, opens_batch: bool) ->
     log, start = Log(walks.steps, walks.new_edges, state), 0
     if state[STEP] == len(walks.steps):
         return 0
-    wanted = wanted_step(log, graph, coder)
-    origin = _code_origin(state, model.counters, coder, novelty[FRONTIER], wanted[0] - GHOST, opens_batch)
-    place, last, predictor.spans.state[SINCE] = GHOST + origin, GHOST + walks.text_end, 0
-    while state[WRITTEN] <= walks.letters:
-        way, predictor.stops.state[HORIZON] = (place, last, novelty[FRONTIER]), place
-        source, half, setting = code_departure(predictor, graph, model.samples, coder, log, way)
+    way = _code_way(model, coder, walks, opens_batch, wanted_step(log, graph, coder)[0] - GHOST)
+    place, last = GHOST + _origin(state, novelty[FRONTIER], way), GHOST + walks.text_end
+    predictor.spans.state[SINCE] = 0
+    while state[WRITTEN] <= walks.letters and state[STEP] < len(walks.steps):
+        if way >= _NEW_AS_LONG:
+            source, setting = place + (state[_NEW_LENGTH] if start else 0), _NEW_SETTING
+            half, way = next_half(graph) * (source <= last), _AT_FRONTIER if start else way
+        else:
+            reach = place, last, novelty[FRONTIER]
+            source, half, setting = code_departure(predictor, graph, model.samples, coder, log, reach)
         if not half or not (coder.decoding or (source, half) == wanted_step(log, graph, coder)):
             return 0
         state[WRITTEN] += source - place if start else 0

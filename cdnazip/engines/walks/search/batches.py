@@ -1,5 +1,6 @@
 """Gathers records into samples and batches, and chooses the strand and the order in which each is walked."""
 
+from cdnazip.engines.walks.graph import next_half
 from cdnazip.engines.walks.order import LARGEST_BATCH, sort_by
 from cdnazip.engines.walks.search.query import Query
 from cdnazip.engines.walks.search.records import (
@@ -19,6 +20,7 @@ from cdnazip.engines.walks.search.survey import (
     covers_again,
     is_among_strangers,
     note_record,
+    note_walk,
     open_sample,
     probe,
 )
@@ -78,13 +80,15 @@ def find_walks(
             next_run = _plan_runs(query, record, plan, next_run)
             record, records[BATCH_SIZE, first] = record + 1, member + 1
         plan, number = plans[member], first + member
-        was_planned, text_end = plan[JOINED] != 0, state[TEXT_END]
+        was_planned, text_end, halves = plan[JOINED] != 0, state[TEXT_END], next_half(finder.trail.graph)
         walk_record(finder, query, number, plan)
         is_new = not was_planned and (plan[TARGET] == 0 or is_among_strangers(survey))
         if was_planned:
             records[STEPS_END, walked], records[IS_TURNED, walked] = state[STEPS], plan[TURNED]
             records[LENGTH, walked] = query.bounds[number + 1] - query.bounds[number]
             records[NEW_TEXT, walked] = state[TEXT_END] - text_end
+            novelties = records[NEW_TEXT, walked] + (next_half(finder.trail.graph) - halves >> 1)
+            note_walk(survey, records[LENGTH, walked], novelties)
             records[ORDER, number], walked = walked - first, walked + 1
         elif not is_new:
             waiting[waiting_count], starts[member], waiting_count = member, plan[START], waiting_count + 1

@@ -3,18 +3,18 @@
 import numpy as np
 
 from cdnazip.engines.walks.effort import LEAST_GAIN, MOST_NAMED, STOP_PRICE
-from cdnazip.engines.walks.graph import Graph, next_half
+from cdnazip.engines.walks.graph import Graph, next_half, octave
 from cdnazip.engines.walks.samples import (
     AHEAD,
     BORN,
     FIRST_RELATIVE,
     LAST_UPSET,
-    UPSETS,
     OLDEST,
     POOL,
     POOL_WORDS,
     PRESENT,
     RELATIVES,
+    UPSETS,
     Samples,
     fact,
     history_of,
@@ -33,10 +33,10 @@ from cdnazip.kernels.simd import (
     most,
     popcount,
     prefetch,
-    total,
     reinterpret,
     splat,
     store,
+    total,
     trailing_zeros,
     u16,
     u64,
@@ -46,6 +46,7 @@ from cdnazip.kernels.simd import (
 _CANDIDATES = 8
 _OWN = 1 << _CANDIDATES  # an edge's mark has a bit for each candidate that took it, and this one
 _FROM_POOL = 5
+_SURPRISE = 16  # in the units of gains and prices
 _CANDIDATE_BITS = (1 << np.arange(_CANDIDATES)).astype(np.int32)
 _HALF_POOL = POOL // 2
 # Sixteen-bit counters test half the pool at once. Lane n stands for this sample of the half:
@@ -59,6 +60,12 @@ _SHARED, _CHOSEN, _SCORES, _MARKS = 0, POOL, POOL + _CANDIDATES, POOL + 2 * _CAN
 
 def scratch_size(edges: int) -> int:
     return _MARKS + 2 * edges
+
+
+@kernel
+def _name_price(present: int, sample: int) -> int:
+    """A bit costs about a twelfth of a surprise."""
+    return octave(present - sample) * 3 // 2
 
 
 @kernel
@@ -104,7 +111,7 @@ def _find_candidates(samples: Samples, graph: Graph, steps: Array, scratch: Arra
         if sample > samples.state[OLDEST]:
             start, stop = history_of(samples, sample)
             score = 2 * stride * scratch[_SHARED + at] - (stop - start)
-            _shortlist(scratch, 0, _FROM_POOL, sample, 4 * score - 4 * (present - sample) // POOL)
+            _shortlist(scratch, 0, _FROM_POOL, sample, _SURPRISE * score - _name_price(present, sample))
     for half in steps:
         if half < known:
             uses = i64(total(popcount(carriers_of(samples, half))))
@@ -136,13 +143,15 @@ def choose_relatives(samples: Samples, graph: Graph, steps: Array, scratch: Arra
         edge = u64(element(marked, at))
         marked[u64(at)], marks[edge] = marks[edge] if marks[edge] & _OWN else ~marks[edge], 0
 
+    for candidate in range(_CANDIDATES):  # and the scores are what naming them gains
+        scratch[_SCORES + candidate] = -_name_price(samples.state[PRESENT], scratch[_CHOSEN + candidate])
     chosen, bits = 0, load(_CANDIDATE_BITS, 0, _CANDIDATES)
     samples.state[RELATIVES] = 0
     for rank in range(effort[MOST_NAMED]):
-        gains = splat(i32(0), _CANDIDATES)
+        gains = load(scratch, _SCORES, _CANDIDATES)
         for at in range(count):
             right = i64(element(marked, at))
-            gain = 16 if right & chosen == 0 else 0
+            gain = _SURPRISE if right & chosen == 0 else 0
             loss = effort[STOP_PRICE] if right & chosen == chosen and rank else 0
             gains += where(bits & right != 0, splat(i32(gain), _CANDIDATES), -loss)
         gains = where(load(scratch, _CHOSEN, _CANDIDATES) > 0, gains, -1)

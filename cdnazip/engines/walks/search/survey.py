@@ -95,6 +95,13 @@ def probe(finder: Finder, survey: Survey, start: int, stop: int) -> tuple[int, b
 
 
 @kernel
+def note_walk(survey: Survey, length: int, novelties: int) -> None:
+    """A record that needed few new edges and bases is familiar, however far it has drifted from the text."""
+    if novelties * _CLOSE <= length:
+        survey.state[_FAMILIAR] = min(survey.state[_FAMILIAR] + 2 * length, _RECENT)
+
+
+@kernel
 def is_among_strangers(survey: Survey) -> bool:
     return 2 * survey.state[_FAMILIAR] < _RECENT
 

@@ -1,0 +1,52 @@
+"""Branches, which shorten the way to a piece.
+
+The model goes on from each piece to the next, so a reader must decode all the pieces before the one that it
+wants. But a piece may *fork*, which saves the model, and later ones may *return* to that. The pieces before
+the fork are the *trunk*. A reader needs only those and its own branch.
+"""
+
+from typing import NamedTuple
+
+from cdnazip.engines.walks.graph import edges_in
+from cdnazip.engines.walks.samples import POOL, PRESENT, remembered_steps
+from cdnazip.engines.walks.walk import Model
+
+GO_ON, FORK, RETURN = range(3)  # a piece's *turn*
+
+# A branch knows nothing of the others, which costs bytes: least if the trunk has filled the pool. A few
+# branches save a third of a reader's time for 3% of the walks' bytes. Each further one costs more.
+_FEWEST_TRUNK_SAMPLES = POOL
+_FEWEST_TRUNK_STEPS = 1 << 21  # fewer are decoded in under half a second
+_MOST_TRUNK_EDGES = 1 << 21  # for the model is held twice
+_TRUNK_PER_BRANCH = 4  # in samples
+_MOST_RETURNS = 4
+
+
+class Piece(NamedTuple):
+    turn: int
+    shape: tuple[int, int, int]
+    code: bytes  # the range coder's
+    letters: int
+    text_start: int  # the end of the text before it
+    text_end: int
+
+
+def choose_turn(model: Model, trunk: Model | None, returns: int, is_seekable: bool) -> int:
+    """For a piece that opens a sample. If it `is_seekable`, there is no end to the branches."""
+    samples = int(model.samples.state[PRESENT])
+    if trunk is None:
+        is_slow = samples >= _FEWEST_TRUNK_SAMPLES and remembered_steps(model.samples) >= _FEWEST_TRUNK_STEPS
+        return FORK if is_slow and edges_in(model.graph) <= _MOST_TRUNK_EDGES else GO_ON
+    in_trunk = int(trunk.samples.state[PRESENT])
+    is_long = (samples - in_trunk) * _TRUNK_PER_BRANCH >= in_trunk
+    return RETURN if is_long and (is_seekable or returns < _MOST_RETURNS) else GO_ON
+
+
+def add_to_way(way: list[Piece], piece: Piece) -> None:
+    """Append it to the pieces that wait to be decoded, and drop those of a branch that it leaves."""
+    if piece.turn == RETURN:
+        while way and way[-1].turn == GO_ON:
+            way.pop()
+        if way:
+            piece = piece._replace(turn=way.pop().turn)
+    way.append(piece)
