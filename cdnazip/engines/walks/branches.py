@@ -13,13 +13,14 @@ from cdnazip.engines.walks.walk import Model
 
 GO_ON, FORK, RETURN = range(3)  # a piece's *turn*
 
-# A branch knows nothing of the others, which costs bytes: least if the trunk has filled the pool. A few
-# branches save a third of a reader's time for 3% of the walks' bytes. Each further one costs more.
-_FEWEST_TRUNK_SAMPLES = POOL
-_FEWEST_TRUNK_STEPS = 1 << 21  # fewer are decoded in under half a second
+# A branch knows nothing of the others, which costs bytes: least if the trunk has nearly filled the pool. A
+# few branches save two fifths of a reader's time for 4% of the walks' bytes, and each further one costs more.
+# That is worth it only where it brings a member within a second.
+_FEWEST_TRUNK_SAMPLES = POOL * 7 // 8
+_FEWEST_TRUNK_STEPS, _MOST_TRUNK_STEPS = 1_500_000, 3_000_000
 _MOST_TRUNK_EDGES = 1 << 21  # for the model is held twice
 _TRUNK_PER_BRANCH = 4  # in samples
-_MOST_RETURNS = 4
+_MOST_RETURNS = 5
 
 
 class Piece(NamedTuple):
@@ -35,8 +36,10 @@ def choose_turn(model: Model, trunk: Model | None, returns: int, is_seekable: bo
     """For a piece that opens a sample. If it `is_seekable`, there is no end to the branches."""
     samples = int(model.samples.state[PRESENT])
     if trunk is None:
-        is_slow = samples >= _FEWEST_TRUNK_SAMPLES and remembered_steps(model.samples) >= _FEWEST_TRUNK_STEPS
-        return FORK if is_slow and edges_in(model.graph) <= _MOST_TRUNK_EDGES else GO_ON
+        steps = remembered_steps(model.samples)
+        is_ripe = samples >= _FEWEST_TRUNK_SAMPLES and steps >= _FEWEST_TRUNK_STEPS
+        pays = (is_seekable or steps <= _MOST_TRUNK_STEPS) and edges_in(model.graph) <= _MOST_TRUNK_EDGES
+        return FORK if is_ripe and pays else GO_ON
     in_trunk = int(trunk.samples.state[PRESENT])
     is_long = (samples - in_trunk) * _TRUNK_PER_BRANCH >= in_trunk
     return RETURN if is_long and (is_seekable or returns < _MOST_RETURNS) else GO_ON
