@@ -167,7 +167,7 @@ class Contents:
         bases = read_bases_frame(frame.body)
         self._reads_of(past).add(bases)
         past.chunk_count = bases.first + len(bases.chunks)
-        self.streams["bases"] += len(bases.payload) + sum(len(chunk.walks) for chunk in bases.chunks)
+        self.streams["bases"] += bases.base_bytes
         self.streams["layout"] += sum(len(chunk.lengths) for chunk in bases.chunks)
         self._text_bases += bases.text
         self._read_bytes += sum(max(2 * chunk.letters, chunk.reads // 2) for chunk in bases.chunks)

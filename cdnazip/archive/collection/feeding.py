@@ -74,10 +74,6 @@ def mates_among(paths: Iterable[StrPath]) -> list[tuple[str, str]]:
     return _mates_in(heads)
 
 
-def are_mates(first: StrPath, second: StrPath) -> bool:
-    return bool(mates_among([first, second]))
-
-
 def _mates_in(heads: dict[str, bytes]) -> list[tuple[str, str]]:
     if len(heads) < 2:
         return []

@@ -43,6 +43,10 @@ class BasesFrame(NamedTuple):
     def text(self) -> int:
         return sum(chunk.text for chunk in self.chunks)
 
+    @property
+    def base_bytes(self) -> int:
+        return len(self.payload) + sum(len(chunk.walks) for chunk in self.chunks)
+
     def body(self) -> list[bytes]:
         numbers = [self.first, int(self.flags), self.primer, len(self.chunks)]
         for chunk in self.chunks:

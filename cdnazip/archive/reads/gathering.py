@@ -48,6 +48,10 @@ class Gathered(NamedTuple):
     extents: Extents
     is_last: bool
 
+    @property
+    def size(self) -> int:
+        return int(self.extents.sizes.sum())
+
 
 def block_digest(stretch_digests: list[bytes]) -> bytes:
     return xxhash.xxh3_64_digest(b"".join(stretch_digests))

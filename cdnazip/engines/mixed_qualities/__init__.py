@@ -6,10 +6,10 @@ Others import only this module. A *part* is a run of whole reads, and of whole p
     payload = encode_part(qualities, reads, "default")
     qualities = decode_part(payload, reads)
 
-Both calls release the GIL while they compute. A part should hold about `PART_SIZES[strength]` qualities.
+Both calls release the GIL while they compute. Each part learns from nothing, so larger ones do better.
 """
 
 from cdnazip.engines.mixed_qualities.features import Reads, odd_letters
-from cdnazip.engines.mixed_qualities.payload import LARGEST_PART, PART_SIZES, decode_part, encode_part
+from cdnazip.engines.mixed_qualities.payload import LARGEST_PART, decode_part, encode_part
 
-__all__ = ["LARGEST_PART", "PART_SIZES", "Reads", "decode_part", "encode_part", "odd_letters"]
+__all__ = ["LARGEST_PART", "Reads", "decode_part", "encode_part", "odd_letters"]

@@ -25,9 +25,6 @@ from cdnazip.kernels.simd import Array, element, u64
 from cdnazip.kernels.tapes import SLACK
 from cdnazip.progress import Progress
 
-# Each part learns from nothing, and a larger network takes longer to. Powers of two would make the sixteen
-# stripes fight for the same lines of the processor's cache.
-PART_SIZES = {"fast": 16_000_000, "default": 36_000_000, "best": 72_000_000}
 LARGEST_PART = 2**31 - 2 * LANES
 
 _STORED, _CONSTANT, _COUNTS = range(3)  # a payload's first byte; the networks follow

@@ -7,10 +7,10 @@ import random
 import pytest
 
 import cdnazip
-from cdnazip.archive.collection.feeding import are_mates
+from cdnazip.archive.collection.feeding import mates_among
 from cdnazip.archive.container import Cursor, read_header
 from cdnazip.archive.linked.frames import FrameWriter, Kind
-from cdnazip.archive.reads import writer
+from cdnazip.archive.reads import pending
 from cdnazip.archive.reads.bases import read_bases_frame
 from cdnazip.errors import ArchiveError, CdnazipError
 from tests.archive import samples
@@ -60,8 +60,8 @@ def test_mates_are_smaller_together_in_one_file_or_two(tmp_path):
     assert unpacked(archive) == MATES
     assert abs(len(archive) - len(compressed(WOVEN))) < 150
     assert len(archive) < 0.9 * apart
-    assert are_mates(tmp_path / "r_1.fq.gz", tmp_path / "r_2.fq")
-    assert not are_mates(tmp_path / "r_1.fq.gz", tmp_path / "absent.fq")
+    paths = [str(tmp_path / name) for name in ("r_1.fq.gz", "absent.fq", "r_2.fq")]
+    assert mates_among(paths) == [(paths[0], paths[2])]
 
 
 def test_a_folder_of_samples_comes_back_whole_and_file_by_file(tmp_path):
@@ -115,7 +115,8 @@ def test_the_past_spans_blocks():
 
 def test_a_full_text_costs_bytes_but_no_data(monkeypatch):
     reads = fastq([read for at in (0, 4000) for read in pairs(300, at, samples.LAMBDA[at : at + 4000])[0]])
-    limits = {"AHEAD_BASES": 0, "_MOST_TEXT": 0}
+    limits = {"_MOST_TEXT": 0}
+    monkeypatch.setattr("cdnazip.archive.reads.window.AHEAD_BASES", 0)
     roomy = compressed(reads, 30_000, limits)
     monkeypatch.setattr("cdnazip.archive.reads.past.TEXT_CAP", 3000)
     assert len(compressed(reads, 30_000, limits | {"TEXT_CAP": 3000})) > len(roomy)
@@ -185,7 +186,7 @@ def test_a_failed_job_is_raised(monkeypatch):
     def fail(*_):
         raise CdnazipError("no qualities today")
 
-    monkeypatch.setattr(writer, "encode_part", fail)
+    monkeypatch.setattr(pending, "encode_part", fail)
     with pytest.raises(CdnazipError, match="no qualities today"):
         compressed(WOVEN, 50_000)
 
