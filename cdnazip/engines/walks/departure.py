@@ -12,6 +12,7 @@ from cdnazip.engines.walks.effort import (
     PATIENCE,
     PATIENCE_AFTER_NEW,
     ROUTINE,
+    STRIDE,
     Effort,
 )
 from cdnazip.engines.walks.experts import (
@@ -161,7 +162,7 @@ def code_departure(
         site, stop = _next_stop(stops, samples, experts, effort[NEAR_ROW], place)
         _expect_row(predictor, graph, samples, stops.state[CURSOR] + _ROWS_AHEAD)
         prefetch(samples.opinions, row_at(stops, stops.state[CURSOR] + 2 * _ROWS_AHEAD)[1] >> 1)
-        limit = min(place + longest_span(spans), last + 1, stops.state[HORIZON])
+        limit = min(place + longest_span(spans, effort[STRIDE]), last + 1, stops.state[HORIZON])
         end, stop = (site, stop) if site < limit else (limit, 0)
 
         opinion = i64(element(samples.opinions, stop >> 1))

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 # An effort as the kernels hold it: an array of `Effort`'s fields, of which the first few are coded.
-ROUTINE, CERTAINTY, PATIENCE, PATIENCE_AFTER_NEW, LOOKOUT, NEAR_ROW, RESTLESSNESS = range(7)
-CODED_FIELDS, FIELD_BITS = 7, 4
-MOST_NAMED, STOP_PRICE, LEAST_GAIN = range(7, 10)
+ROUTINE, CERTAINTY, PATIENCE, PATIENCE_AFTER_NEW, LOOKOUT, NEAR_ROW, RESTLESSNESS, STRIDE = range(8)
+CODED_FIELDS, FIELD_BITS = 8, 4
+MOST_NAMED, STOP_PRICE, LEAST_GAIN = range(8, 11)
 
 
 class Effort(NamedTuple):
@@ -16,21 +16,23 @@ class Effort(NamedTuple):
     lookout: int  # a lookout lists 4 * (lookout + 1) half-edges
     near_row: int  # of the windows: on a lookout, the edges of these experts are stops
     restlessness: int  # an edge is restless if it upsets one sample in 2**restlessness
+    stride: int  # a span is at most 2**stride times the distance since the last surprise
     most_named: int  # relatives
     stop_price: int  # in sixteenths of a surprise: what a stop costs that a further relative brings
     least_gain: int  # in sixteenths of a surprise: what a further relative must save
 
 
 class Efforts(NamedTuple):
-    sparse: Effort
-    dense: Effort  # a diverse species has many steps, where thought saves more bytes and every peer is slower
+    usual: Effort
+    greater: Effort
 
 
-_LETTERS_PER_DENSE_STEP = 256
-_QUICK = Effort(2, 1, 1, 0, 3, 0, 3, 2, 4, 120)
-_BRISK = Effort(3, 3, 1, 0, 3, 0, 3, 2, 4, 60)
-_THOROUGH = Effort(8, 6, 4, 1, 5, 15, 3, 4, 1, 60)
-_UTMOST = Effort(11, 9, 6, 2, 7, 15, 4, 4, 1, 60)
+# The greater effort is for a diverse species, where it saves more bytes, and for the first steps of any.
+_LETTERS_PER_DIVERSE_STEP, _FIRST_STEPS = 256, 250_000
+_QUICK = Effort(2, 1, 1, 0, 3, 0, 3, 4, 2, 4, 120)
+_BRISK = Effort(3, 3, 1, 0, 3, 0, 3, 4, 2, 4, 60)
+_THOROUGH = Effort(8, 7, 4, 2, 7, 15, 3, 1, 4, 1, 60)
+_UTMOST = Effort(11, 10, 8, 4, 12, 15, 3, 1, 4, 1, 60)
 EFFORTS = {
     "fast": Efforts(_QUICK, _BRISK),
     "default": Efforts(_BRISK, _THOROUGH),
@@ -38,6 +40,7 @@ EFFORTS = {
 }
 
 
-def effort_for(level: str, steps: int, letters: int) -> Effort:
-    """For a piece of that size."""
-    return EFFORTS[level].dense if steps * _LETTERS_PER_DENSE_STEP > letters else EFFORTS[level].sparse
+def effort_for(level: str, steps_before: int, steps: int, letters: int) -> Effort:
+    """For a piece with so many steps and letters."""
+    is_greater = steps * _LETTERS_PER_DIVERSE_STEP > letters or steps_before + steps < _FIRST_STEPS
+    return EFFORTS[level].greater if is_greater else EFFORTS[level].usual

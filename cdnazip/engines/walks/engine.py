@@ -12,7 +12,7 @@ from cdnazip.engines.walks.graph import Graph, edges_in, empty_graph, grown_grap
 from cdnazip.engines.walks.growth import copied, with_room
 from cdnazip.engines.walks.novelty import FRONTIER, new_novelty
 from cdnazip.engines.walks.numbering import Numbering
-from cdnazip.engines.walks.samples import MOST_SAMPLES, PRESENT, grown_samples, no_samples
+from cdnazip.engines.walks.samples import MOST_SAMPLES, PRESENT, grown_samples, no_samples, remembered_steps
 from cdnazip.engines.walks.search.relatives import scratch_size
 from cdnazip.engines.walks.specimen import specimen_walks
 from cdnazip.engines.walks.spelling import Route
@@ -33,7 +33,7 @@ from cdnazip.kernels.simd import Array
 from cdnazip.sequence.packed import MARGIN
 
 _LONGEST_TEXT = 1 << 40  # far short of the ghost strand
-_SPECIMEN_EFFORT = Effort(3, 3, 1, 1, 1, 3, 3, 4, 1, 16)
+_SPECIMEN_EFFORT = Effort(3, 3, 1, 1, 1, 3, 3, 2, 4, 1, 16)
 _MOST_STEPS = 1 << 27  # in a piece, so that half-edges and rows of stops fit in 31 bits
 
 
@@ -66,7 +66,9 @@ class WalkCoder:
         The steps are renumbered in place, to suit `graph`.
         """
         _KNOWN_ANSWER.check()
-        return self._encode(walks, effort_for(self._level, len(walks.steps), walks.letters))
+        self.catch_up()
+        before = remembered_steps(self._model.samples)
+        return self._encode(walks, effort_for(self._level, before, len(walks.steps), walks.letters))
 
     def _encode(self, walks: Walks, effort: Effort) -> tuple[tuple[int, int, int], bytes]:
         self._numbering = self._numbering or Numbering(self.graph)
@@ -164,4 +166,4 @@ def _encode_specimen() -> bytes:
     return WalkCoder(MARGIN)._encode(specimen_walks(), _SPECIMEN_EFFORT)[1]
 
 
-_KNOWN_ANSWER = KnownAnswer("the engine for walks", _encode_specimen, "111832ebb4987703", may_flush=True)
+_KNOWN_ANSWER = KnownAnswer("the engine for walks", _encode_specimen, "0a29bfed7b4cf418", may_flush=True)

@@ -49,9 +49,9 @@ def new_spans() -> Spans:
 
 
 @kernel
-def longest_span(spans: Spans) -> int:
+def longest_span(spans: Spans, stride: int) -> int:
     """The hazard falls with the distance since the last surprise, so a span may stretch that only so far."""
-    return min(16 * spans.state[SINCE] + 32, _LONGEST_SPAN)
+    return min(spans.state[SINCE] + 2 << stride, _LONGEST_SPAN)
 
 
 @kernel

@@ -9,7 +9,7 @@ import numpy as np
 F = np.float32
 G, MASK, K = 2**44, 2**64 - 1, 0x1E3779B97F4A7C15
 ONE = 0x3F800000
-EFFORT = "routine", "certainty", "patience", "patience_after_new", "lookout", "near", "restlessness"
+EFFORT = "routine", "certainty", "patience", "patience_after_new", "lookout", "near", "restlessness", "stride"
 FIRST_WEIGHTS = [0.1] * 5 + [0.05] * 3 + [0.1] * 4 + [0.05] * 2 + [0, 0.2]
 
 
@@ -339,7 +339,10 @@ class Model:
                 queue = deque(queue)
             while queue and (self.source(queue[0]) < place or (alert and not self.is_stop(queue[0] // 2))):
                 queue.popleft()
-            end, stop = min(place + min(16 * self.since + 32, 2**24), last + 1, horizon), None
+            end, stop = (
+                min(place + min(self.since + 2 << self.effort["stride"], 2**24), last + 1, horizon),
+                None,
+            )
             if queue and self.source(queue[0]) < end:
                 end, stop = self.source(queue[0]), queue[0]
 
