@@ -1,7 +1,7 @@
-"""How much content goes into a block."""
+"""How much content goes into a block, and whether all of it went into one."""
 
 from cdnazip.archive.container import MAX_BLOCK_BYTES
-from cdnazip.errors import InputError
+from cdnazip.errors import CdnazipError, InputError
 from cdnazip.levels import recipe_id
 
 DEFAULT_BLOCK_BYTES = 1_000_000_000
@@ -19,3 +19,9 @@ def choose_block_size(level: str, block_size: int | None, seekable: bool) -> int
     if not MIN_BLOCK_BYTES <= block_size <= MAX_BLOCK_BYTES:
         raise InputError(f"the block size must be from {MIN_BLOCK_BYTES} to {MAX_BLOCK_BYTES:,} bytes")
     return block_size
+
+
+def check_stored(taken: int, stored: int) -> None:
+    """Each block has a checksum, but nothing else would show that a writer had left some content out."""
+    if taken != stored:
+        raise CdnazipError(f"a fault in cdnazip: it read {taken:,} bytes, and stored {stored:,}")

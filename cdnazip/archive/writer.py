@@ -1,6 +1,5 @@
 """One file's content to an archive: as independent blocks, as reads, or as walks where they pay."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +11,7 @@ from cdnazip.archive.container import Block, ContainerWriter, Header, Sink, Stre
 from cdnazip.archive.linked.repeats import RepeatGauge
 from cdnazip.archive.linked.tracks import FEWEST_READ_BYTES, HEAD_BYTES, Track, choose_track
 from cdnazip.archive.reference import BasesReader, Reference
-from cdnazip.archive.sizes import choose_block_size
+from cdnazip.archive.sizes import check_stored, choose_block_size
 from cdnazip.archive.streams.cutting import Cutter
 from cdnazip.archive.streams.splitting import Split, Splitter
 from cdnazip.archive.workers import batch_is_full, run_all
@@ -68,7 +67,10 @@ class ArchiveWriter:
         self._gauge: RepeatGauge | None = None
         self._linked: LinkedWriter | None = None
         self._bases_digest, self._linked_bases = xxhash.xxh3_64(), BasesReader()
-        self._looked_for_reads = self._looked_early = False
+        # Once so many bytes have come, each of these may choose version 2.
+        looks = [(FEWEST_READ_BYTES, self._look_for_reads), (_EARLY_BYTES, self._look_early)]
+        self._looks = looks if self._may_link else []
+        self._handed_over = 0  # the cutter's bytes that went to `_linked`
         self._content_size = self._bases = self._base_bytes = self._watched_bases = 0
 
     @property
@@ -84,34 +86,37 @@ class ArchiveWriter:
 
     def add(self, stream: Any) -> None:
         """Take all of a binary file."""
-        if self._may_link and not self._looked_for_reads:
-            self._cutter.fill(stream, FEWEST_READ_BYTES)
-            if len(self._cutter.gathered) < FEWEST_READ_BYTES and not self._cutter.is_full:
+        while self._looks and not self._linked:
+            size, look = self._looks[0]
+            self._cutter.fill(stream, size)
+            if len(self._cutter.gathered) < size and not self._cutter.is_full:
                 return
-            self._look_for_reads()
-        if not self._linked and not self._looked_early:
-            self._cutter.fill(stream, _EARLY_BYTES)
-            if len(self._cutter.gathered) < _EARLY_BYTES and not self._cutter.is_full:
-                return
-            self._look_early()
-        for content in () if self._linked else self._cutter.read(stream):
+            del self._looks[0]
+            look(self._cutter.gathered)
+        if not self._linked:
+            self._add_blocks(stream)
+        if self._linked:
+            self._linked.add(stream, self._watch)
+
+    def _add_blocks(self, stream: Any) -> None:
+        """Until the file ends, or it turns out that walks pay."""
+        for content in self._cutter.read(stream):
             self._queue(content)
             del content  # the model needs its memory
             if self._linked:
-                break
+                return
             if batch_is_full(len(self._waiting), self._waiting[-1].size + self._given, self._threads):
                 self._write_waiting(finished=False)
-        if self._linked:
-            self._linked.add(_Watched(stream, self._watch) if self._reference else stream)
 
     def _watch(self, content: Array) -> None:
         """Content with more bases than the reference cannot be a copy of it."""
-        if self._watched_bases <= self._given:
+        if self._reference and self._watched_bases <= self._given:
             self._watched_bases += sum(
                 len(each.bases) for each in self._linked_bases.read(_ArrayFile(content))
             )
 
     def finish(self) -> None:
+        self._looks = []
         if not self._linked:
             self._queue(self._cutter.rest())
         if self._linked and self._reference:
@@ -119,14 +124,14 @@ class ArchiveWriter:
         digest = self._linked_bases.digest if self._linked else self._bases_digest
         if self._reference and digest.digest() in self._reference.digests:
             raise InputError("it has the same bases as the reference, so nothing but itself could restore it")
+        check_stored(self._cutter.taken, self._content_size + self._handed_over)
         if self._linked:
             self._linked.end()
             self._linked.finish()
         else:
             self._write_waiting(finished=True)
 
-    def _look_for_reads(self) -> None:
-        self._looked_for_reads, gathered = True, self._cutter.gathered
+    def _look_for_reads(self, gathered: Array) -> None:
         self._track = choose_track(gathered[:HEAD_BYTES].tobytes())
         if self._track == Track.READS:
             from cdnazip.archive.reads.scanning import starts_as_fastq
@@ -134,8 +139,7 @@ class ArchiveWriter:
             if starts_as_fastq(gathered.tobytes()) or self._must_link:
                 self._link(self._cutter.rest()[:-SLACK])
 
-    def _look_early(self) -> None:
-        self._looked_early, gathered = True, self._cutter.gathered
+    def _look_early(self, gathered: Array) -> None:
         if len(gathered) >= _EARLY_BYTES and self._could_walk(gathered):
             sample = blank_tape(_GAUGED_BYTES)
             sample[:_GAUGED_BYTES] = gathered[:_GAUGED_BYTES]
@@ -194,7 +198,8 @@ class ArchiveWriter:
         )
         self._linked.begin(Track.OTHER if self._track is None else self._track)
         for start in (content, self._cutter.rest()[:-SLACK]):
-            self.add(_ArrayFile(start))
+            self._linked.add(_ArrayFile(start), self._watch)
+            self._handed_over += len(start)
 
     def _write_waiting(self, finished: bool) -> None:
         waiting, self._waiting = self._waiting, []
@@ -220,16 +225,4 @@ class _ArrayFile:
     def readinto(self, buffer: memoryview) -> int:
         count = min(len(buffer), len(self._rest))
         np.frombuffer(buffer, np.uint8)[:count], self._rest = self._rest[:count], self._rest[count:]
-        return count
-
-
-class _Watched:
-    """A file that shows `watch` all that is read from it."""
-
-    def __init__(self, stream: Any, watch: Callable[[Array], None]) -> None:
-        self._stream, self._watch = stream, watch
-
-    def readinto(self, buffer: memoryview) -> int:
-        count = self._stream.readinto(buffer)
-        self._watch(np.frombuffer(buffer[:count], np.uint8))
         return count

@@ -1,8 +1,10 @@
 """Content to a version 2 archive."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from cdnazip.archive.blocks import Coding, encode_block, prepare
 from cdnazip.archive.container import FRAMES_VERSION, Header, Sink, block_bytes
@@ -20,7 +22,7 @@ from cdnazip.archive.linked.text import choose_primer, encode_text
 from cdnazip.archive.linked.tracks import Track
 from cdnazip.archive.pieces import primer_bases
 from cdnazip.archive.reference import Reference, starting_text
-from cdnazip.archive.sizes import DEFAULT_BLOCK_BYTES, SEEKABLE_BLOCK_BYTES
+from cdnazip.archive.sizes import DEFAULT_BLOCK_BYTES, SEEKABLE_BLOCK_BYTES, check_stored
 from cdnazip.archive.streams.splitting import Splitter
 from cdnazip.executors import thread_count
 from cdnazip.kernels.simd import Array
@@ -74,7 +76,7 @@ class LinkedWriter:
         self._assemblies: AssemblyEncoder | None = None
         self._text, self._text_written = PackedText(), MARGIN
         self._held: list[WalkedBlock] = []
-        self._held_bytes = 0
+        self._held_bytes = self._taken = 0
         self.content_size = self.bases = self.base_bytes = 0
 
     @property
@@ -103,18 +105,22 @@ class LinkedWriter:
             enough = min(most, _ENOUGH_OTHER_BYTES) if track == Track.OTHER else most
             self._gatherer = Gatherer(self._members, most, enough, self._store_plain)
 
-    def add(self, stream: object) -> None:
-        """Take all of a binary file."""
+    def add(self, stream: object, watch: Callable[[Array], None] | None = None) -> None:
+        """Take all of a binary file, and show it to `watch`."""
+        counted = _Counted(stream, watch)
         with self._gathering() as gatherer:
-            gatherer.add(stream)
+            gatherer.add(counted)
+        self._taken += counted.size
 
     def add_mates(self, first: object, second: object) -> None:
         """Take two whole members, whose reads are mates."""
         if self._reads:
+            mates = _Counted(first), _Counted(second)
             with self._reads.working() as gatherer:
-                gatherer.add_mates(first, second)
-            self._members += 2
-        for stream in () if self._reads else (first, second):
+                gatherer.add_mates(*mates)
+            self._members, self._taken = self._members + 2, self._taken + sum(each.size for each in mates)
+            return
+        for stream in (first, second):
             self.add(stream)
             self.end()
 
@@ -125,6 +131,7 @@ class LinkedWriter:
 
     def finish(self) -> None:
         self._end_track()
+        check_stored(self._taken, self.content_size)
         self._frames.write(Kind.END)
 
     def _gathering(self) -> AbstractContextManager[Any]:
@@ -193,7 +200,7 @@ class LinkedWriter:
             self._text, history = self._past.caught_up(self._threads)
         else:
             self._text = starting_text(self._reference)
-            history = no_history(self._text.end, self._header.recipe)
+            history = no_history(self._text.end, self._header.recipe, seekable=self._seekable)
         self._text_written = self._text.end
         return AssemblyEncoder(self._text, history, self._header.recipe, self._threads)
 
@@ -236,3 +243,15 @@ class LinkedWriter:
             costs = block.extents.costs + block.new_bases * (text_bytes / max(count, 1))
             self._write_block(Kind.WALKS, block.body, block.extents._replace(costs=costs))
         self.base_bytes += text_bytes + sum(block.walk_bytes for block in held)
+
+
+class _Counted:
+    def __init__(self, stream: Any, watch: Callable[[Array], None] | None = None) -> None:
+        self._stream, self._watch, self.size = stream, watch, 0
+
+    def readinto(self, buffer: memoryview) -> int:
+        count = self._stream.readinto(buffer)
+        self.size += count
+        if self._watch:
+            self._watch(np.frombuffer(buffer[:count], np.uint8))
+        return count

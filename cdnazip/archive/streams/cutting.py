@@ -22,6 +22,7 @@ class Cutter:
     def __init__(self, block_size: int) -> None:
         self._block_size = block_size
         self._buffer, self._filled = blank_tape(0), 0
+        self.taken = 0  # bytes, in all
 
     @property
     def gathered(self) -> Array:
@@ -42,6 +43,7 @@ class Cutter:
             count = stream.readinto(self._buffer[self._filled : stop].data)
             if count == 0:
                 return
+            self.taken += count
             self._filled, expected = self._filled + count, max(expected - count, 0)
 
     def read(self, stream: Any) -> Iterator[Array]:

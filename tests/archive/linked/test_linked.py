@@ -193,3 +193,29 @@ def test_a_tar_of_strains_is_walked():
     assert cdnazip.decompress(archive) == tar.getvalue()
     assert all(piece.is_walked for piece in Contents(io.BytesIO(archive)))
     assert len(archive) < len(collection(files)) + 30 * len(files)
+
+
+@pytest.mark.parametrize("reference", [None, "short", "long"])
+@pytest.mark.parametrize("kind", ["strains", "reads", "words"])
+def test_content_of_any_size_comes_back_whichever_version_it_takes(monkeypatch, kind, reference):
+    for name, size in {"FEWEST_READ_BYTES": 9000, "_EARLY_BYTES": 30_000, "_GAUGED_BYTES": 25_000}.items():
+        monkeypatch.setattr(writer, name, size)
+    monkeypatch.setattr(writer, "_FEWEST_BASES", 12_000)
+    monkeypatch.setattr(container, "_LONGEST_PRIMER", 1000 if reference == "long" else 10**9)
+    given = cdnazip.load_reference(samples.LAMBDA[:15_000] if reference else None)
+    strains = b"".join(drafts(20, ancestor=samples.LAMBDA[:3000]))
+    whole = {"strains": strains, "reads": samples.fastq(200), "words": samples.PROTEIN * 40}[kind]
+    for size in (0, 700, 8999, 9000, 16_384, 16_385, 29_999, 30_000, 45_000):
+        content, sink = whole[:size], io.BytesIO()
+        with cdnazip.open(sink, "wb", level="fast", reference=given) as file:
+            file.write(content[:5000])
+            file.flush()
+            file.write(content[5000:])
+        assert sink.getvalue() == cdnazip.compress(content, level="fast", reference=given)
+        assert cdnazip.decompress(sink.getvalue(), reference=given) == content
+
+
+def test_a_writer_that_drops_content_fails(monkeypatch):
+    monkeypatch.setattr(linked_writer.Gatherer, "finish", lambda self: None)
+    with pytest.raises(cdnazip.CdnazipError, match="a fault in cdnazip"):
+        collection(drafts(2))
