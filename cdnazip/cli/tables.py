@@ -75,8 +75,12 @@ def tsv_text(text: str) -> str:
     return "'" + text if _NEEDS_QUOTE.match("\t" + text) or text == '"' else text
 
 
-def _is_missing(value: Any) -> bool:
-    return value is None or value != value
+def _cell(value: Any, spec: str, missing: str, escape: Callable[[str], str]) -> str:
+    if isinstance(value, str):
+        return escape(value)
+    if value is None or value != value:
+        return missing
+    return format(value, "" if isinstance(value, bool) else spec)
 
 
 def _cells(values: Row, spec: str, missing: str, escape: Callable[[str], str]) -> Sequence[str]:
@@ -86,20 +90,13 @@ def _cells(values: Row, spec: str, missing: str, escape: Callable[[str], str]) -
         joined = "\t" + "\t".join(values)
         if "".join(values).isprintable() and not _NEEDS_QUOTE.search(joined) and '"' not in joined:
             return values
-    elif kinds <= {int, type(None)}:  # counts recur
-        spelled = {value: missing if value is None else format(value, spec) for value in set(values)}
+    elif kinds <= {int, str, type(None)}:  # counts and labels recur
+        spelled = {value: _cell(value, spec, missing, escape) for value in set(values)}
         return list(map(spelled.__getitem__, values))
     elif kinds <= {int, float}:
         cells = list(map(format, values, repeat(spec)))
         return [missing if cell == "nan" else cell for cell in cells] if math.isnan(sum(values)) else cells
-    return [
-        escape(value)
-        if isinstance(value, str)
-        else missing
-        if _is_missing(value)
-        else format(value, "" if isinstance(value, bool) else spec)
-        for value in values
-    ]
+    return [_cell(value, spec, missing, escape) for value in values]
 
 
 def _table(columns: Sequence[Column], blocks: Iterator[Block]) -> Iterator[str]:
@@ -130,7 +127,7 @@ def _json_cells(values: Row) -> Iterable[str]:
     kinds = set(map(type, values))
     if kinds == {str}:
         return map(json.encoder.encode_basestring_ascii, values)
-    if kinds <= {int, type(None)}:
+    if kinds <= {int, str, type(None)}:
         return map({value: json.dumps(value) for value in set(values)}.__getitem__, values)
     if kinds <= {int, float}:
         cells = map(repr, values)
