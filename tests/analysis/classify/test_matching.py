@@ -2,11 +2,12 @@
 
 import numpy as np
 import pytest
+from Bio.Seq import translate
 
 from bench.simulation import draw_long_reads, draw_reads
 from cdnazip import Classifier
 from cdnazip.analysis.classify.letters import queries_of_text
-from cdnazip.analysis.classify.matching import alignment, anchors, index, likelihood, matcher, piece
+from cdnazip.analysis.classify.matching import alignment, anchors, events, index, likelihood, matcher, piece
 from cdnazip.sequence.alphabet import DNA, pack, reverse_complement
 from cdnazip.sequence.records import concatenate
 
@@ -70,32 +71,46 @@ def test_alignments_are_nearly_the_best(random):
         )
 
 
+def test_the_effects_on_codons_follow_the_genetic_code():
+    for strand, word, position, change in np.ndindex(events.CODON_EFFECTS.shape):
+        codons = np.tile(np.array([word & 3, word >> 2 & 3, word >> 4], np.uint8), (2, 1))
+        codons[1, position] ^= change + 1
+        one, other = (translate(DNA.spell(reverse_complement(each) if strand else each)) for each in codons)
+        is_silent = events.CODON_EFFECTS[strand, word, position, change] == events.SILENT
+        assert is_silent == (one == other != "*")
+
+
 @pytest.mark.parametrize("stated", [0, 0.13])
 def test_a_base_s_events_are_probabilities(stated):
-    chances = likelihood.event_chances(stated)
-    substitutions = chances[alignment.SUBSTITUTED : alignment.INSERTED]
-    changed = (2 * substitutions[::2] + substitutions[1::2]).mean(axis=0)
-    gaps = 8 * chances[alignment.INSERTED] / (1 - likelihood._GAP_GOES_ON)
-    summed = chances[alignment.MATCHED] + changed + gaps
-    assert summed.min() > 0.96 and summed.max() < 1 + 1e-9
+    chances, substitutions = events.event_chances(stated)
+    # In even composition, and averaged over codons. A run of substitutions ends with a match.
+    own = substitutions[np.arange(3), events.CODON_EFFECTS, 2].sum(axis=3).mean(axis=(0, 1, 2))
+    gaps = 8 * chances[events.INSERTION] / (1 - events._GAP_GOES_ON)
+    summed = chances[events.MATCH] * (1 + own[0] / (1 - own[1] - gaps)) + gaps
+    assert summed == pytest.approx(1, abs=1e-6)
     assert likelihood._KINSHIPS.sum(axis=1) == pytest.approx(1, abs=0.01)
 
 
 def test_the_likelihood_agrees_with_its_twin(random):
-    text = random.integers(4, size=2000, dtype=np.uint8)
+    text = random.choice(4, 2000, p=[0.2, 0.3, 0.3, 0.2]).astype(np.uint8)
     text[500], text[649] = 0, 0  # so that this strand is the one matched
-    query, changes = text[500:650].copy(), {30: 2, 61: 1, 90: 2, 120: 3}
+    query, changes = text[500:650].copy(), {30: 2, 61: 1, 62: 2, 90: 2, 120: 3}
     query[list(changes)] ^= np.array(list(changes.values()), np.uint8)
     found = match(built := index_of(text), query)
-    events = likelihood.event_chances(0)
-    chances = events[alignment.MATCHED] ** 146
-    for at, change in changes.items():
-        chances = (
-            chances * events[alignment.SUBSTITUTED + 2 * ((built.firsts[0] + 500 + at) % 3) + (change == 2)]
-        )
+    others, substitutions = events.event_chances(0)
+    frames, is_strong = [], np.isin(query, [1, 2])
+    for strand, frame in np.ndindex(2, 3):
+        frames.append(others[events.MATCH] ** 145)
+        for at, change in changes.items():
+            position = (at - frame) % 3
+            effect = events.CODON_EFFECTS[
+                strand, query[at - position :][:3] @ [1, 4, 16], position, change - 1
+            ]
+            commonness = np.abs(events.COMMONNESS - np.mean(is_strong == is_strong[at])).argmin()
+            frames[-1] *= substitutions[change - 1, effect, commonness, int(at - 1 in changes)]
     each = (
-        likelihood._WEIGHTS
-        @ chances
+        likelihood._KINSHIPS[:, :-1]
+        @ np.concatenate(np.mean(frames, axis=0))
         @ np.exp2(likelihood._NOISE_LOGS[2])
         * 2 ** (found.bits[0] - built.place_bits)
     )

@@ -40,8 +40,9 @@ from cdnazip.kernels.simd import (
 )
 from cdnazip.sequence.packed import MARGIN, WORD, agreement, word_at
 
-# A base's fate. A substitution is SUBSTITUTED + 2 * (its place in the text modulo 3) + (1 if a transition).
-UNALIGNED, MATCHED, SUBSTITUTED, INSERTED, ALSO_INSERTED = 0, 1, 2, 8, 9
+# A base's fate. A substitution is SUBSTITUTED + 3 * (its place in the text modulo 3) + its *change*, which
+# is the XOR of the two bases, less one.
+UNALIGNED, MATCHED, SUBSTITUTED, INSERTED, ALSO_INSERTED = 0, 1, 2, 11, 12
 FATE_BITS = 15
 BY_A_DELETION, BY_A_LONG_DELETION = 16, 32  # added to the fate of a base beside one
 
@@ -172,7 +173,7 @@ def _advanced(ends: _Ends, ours: int, theirs: int) -> _Ends:
 
 @kernel
 def _substitution(place: int, difference: int) -> int:
-    return SUBSTITUTED + 2 * i64(u64(place if place > 0 else -place - 1) % u64(3)) + i64(difference == 2)
+    return SUBSTITUTED + 3 * (place % 3) + difference - 1
 
 
 @kernel

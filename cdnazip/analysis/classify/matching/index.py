@@ -20,7 +20,7 @@ MOST_BASES = 16_000_000_000  # an entry has 31 bits for its place over the strid
 # The stride and the pattern for up to so many bases. Each keeps chance hits below one a base.
 _PLANS = (
     (1 << 21, 1, "111011010110111"),
-    (1 << 25, 2, "111110101101011111"),
+    (1 << 25, 2, "111101110011101111"),
     (1 << 28, 4, "111110101101011111"),
     (1 << 30, 4, "1111101101011011111"),
     (1 << 32, 6, "11111110100101111111"),

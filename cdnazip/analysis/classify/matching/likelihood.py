@@ -1,26 +1,44 @@
 """How much likelier an alignment makes a query, as a member of the class and as a relative of it.
 
-A base differs through *noise* or through *divergence*. Noise is the sequencer's: one level holds for a
-whole query, on top of what its qualities say, and it falls anywhere. Divergence is evolution's: it varies
-from window to window, and favours transitions and every third base. A *kinship* says how often a window has
-each divergence, or no alignment. Every pair of a noise and a divergence has its own lane.
+One level of noise holds for a whole query, on top of what its qualities say. Divergence varies from window
+to window, and a *kinship* says how often a window has each, or no alignment. Every pair of a noise and a
+divergence has its own lane.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from cdnazip.analysis.classify.letters import ERROR_RATES, GRADES, LEAST_SOUND_GRADE, UNGRADED
 from cdnazip.analysis.classify.matching.alignment import (
-    ALSO_INSERTED,
     BY_A_DELETION,
     BY_A_LONG_DELETION,
     FATE_BITS,
     INSERTED,
     MATCHED,
     SUBSTITUTED,
+    UNALIGNED,
     Alignment,
 )
-from cdnazip.analysis.classify.matching.piece import Piece
-from cdnazip.kernels.jit import kernel
+from cdnazip.analysis.classify.matching.events import (
+    CHANGES,
+    CODON_EFFECTS,
+    COMMONNESS,
+    DELETION,
+    DIVERGENCES,
+    EFFECTS,
+    FRAMED,
+    INSERTION,
+    LONG_DELETION,
+    LONG_INSERTION,
+    MATCH,
+    NOISES,
+    PLAIN,
+    SILENT,
+    event_chances,
+)
+from cdnazip.analysis.classify.matching.piece import LOW_BITS, Piece
+from cdnazip.kernels.jit import aligned_zeros, kernel
 from cdnazip.kernels.lanes import LANES, code_length, quad_max, quad_sum
 from cdnazip.kernels.simd import (
     Array,
@@ -41,45 +59,18 @@ from cdnazip.kernels.simd import (
     store,
     total,
     trailing_zeros,
+    u64,
 )
-from cdnazip.sequence.packed import WORD
-
-# Errors a base, the share of them that are indels, and the prior without qualities and with them.
-NOISES = np.array(
-    [
-        (0.0002, 0.02, 40, 70),
-        (0.003, 0.02, 25, 15),
-        (0.015, 0.02, 6, 1.5),
-        (0.05, 0.02, 1.5, 0.1),
-        (0.085, 0.01, 3, 0.1),
-        (0.115, 0.01, 6, 0.1),
-        (0.16, 0.02, 0.3, 0.01),
-        (0.002, 0.7, 3, 4),
-        (0.03, 0.7, 2, 1),
-        (0.08, 0.7, 2, 0.5),
-        (0.14, 0.7, 2, 0.5),
-        (0.22, 0.7, 0.5, 0.1),
-        (0.005, 0.4, 3, 4),
-        (0.05, 0.4, 1, 0.5),
-        (0.12, 0.4, 1, 0.3),
-        (0.2, 0.45, 0.3, 0.1),
-    ]
-)
-# Substitutions a base, the share of them that are transitions, and which place modulo 3 takes most, if any.
-_PLAIN = ((0.0, 0.6), (0.015, 0.68), (0.09, 0.6), (0.24, 0.38))
-_FRAMED = ((0.035, 0.72), (0.085, 0.7), (0.15, 0.48), (0.25, 0.4))
-DIVERGENCES = [*((*each, None) for each in _PLAIN), *((*each, at) for each in _FRAMED for at in range(3))]
-_THIRD_BASE_SHARE, _INDELS_A_SUBSTITUTION = 0.66, 0.03
-_GAP_GOES_ON = 0.3
+from cdnazip.sequence.packed import MARGIN, WORD, word_at
 
 # For the same strain, another strain, a near relative and a far one: the chances that a window has each of
 # the four plain divergences, each of the four with a reading frame, and no alignment.
 _KINSHIPS = np.array(
     [
         (0.93, 0.025, 0.001, 0.00001, 0.003, 0.001, 0.00003, 0.00001, 0.04),
-        (0.32, 0.2, 0.04, 0.0002, 0.21, 0.08, 0.001, 0.0001, 0.15),
-        (0.002, 0.003, 0.02, 0.03, 0.025, 0.13, 0.25, 0.14, 0.4),
-        (0.0005, 0.0005, 0.002, 0.04, 0.0005, 0.002, 0.02, 0.07, 0.865),
+        (0.13, 0.18, 0.15, 0.0002, 0.3, 0.089, 0.0007, 0.0001, 0.15),
+        (0.0016, 0.0025, 0.018, 0.025, 0.016, 0.057, 0.36, 0.12, 0.4),
+        (0.0005, 0.0006, 0.0021, 0.026, 0.0005, 0.0018, 0.03, 0.0735, 0.865),
     ]
 )
 KINSHIPS = len(_KINSHIPS)
@@ -89,40 +80,15 @@ _KINSHIP_PRIORS = np.array([0.6, 0.4, 0.1, 0.9])
 _CUT_BITS, _LEFT_OUT_BITS = np.array([[4.0, 1.0, 0.0, 0.0], [0.04, 0.03, 0.0, 0.0]])
 _WINDOW_WORDS = 6
 
-_ALL = len(DIVERGENCES) * LANES
-_DELETION, _LONG_DELETION = ALSO_INSERTED + 1, ALSO_INSERTED + 2
-_EVENTS = _LONG_DELETION + 1
-
-
-def event_chances(stated: float) -> Array:
-    """[event, divergence, noise], at a base whose quality gives it the error rate `stated`."""
-    chances = np.ones((_EVENTS, len(DIVERGENCES), LANES))
-    errors = NOISES[:, 0] + stated
-    misread = errors * (1 - NOISES[:, 1])
-    for column, (rate, transitions, frame) in enumerate(DIVERGENCES):
-        own = chances[:, column]
-        gaps = errors * NOISES[:, 1] + rate * _INDELS_A_SUBSTITUTION * (3 if frame is None else 0.3)
-        for phase in range(3):
-            share = (
-                1 / 3
-                if frame is None
-                else _THIRD_BASE_SHARE
-                if phase == frame
-                else 0.5 - _THIRD_BASE_SHARE / 2
-            )
-            changed = 3 * share * rate
-            for transition, part in enumerate((0.5 - transitions / 2, transitions)):
-                one = changed * part * (1 - 4 / 3 * misread) + misread / 3
-                own[SUBSTITUTED + 2 * phase + transition] = one * (1 - gaps)
-            own[MATCHED] *= np.cbrt((1 - changed * (1 - 4 / 3 * misread) - misread) * (1 - gaps))
-        own[INSERTED], own[ALSO_INSERTED] = gaps / 2 * (1 - _GAP_GOES_ON) / 4, _GAP_GOES_ON / 4
-        own[_DELETION], own[_LONG_DELETION] = gaps / 2 * (1 - _GAP_GOES_ON), _GAP_GOES_ON
-    return chances
-
-
-_EVENT_LOGS = np.log2([event_chances(rate) for rate in ERROR_RATES]).astype(f32)  # [grade, event, lane]
-_WEIGHTS = np.column_stack([_KINSHIPS[:, :4], np.repeat(_KINSHIPS[:, 4:8] / 3, 3, axis=1)])
-_LANE_WEIGHTS = np.repeat(_WEIGHTS, LANES, axis=1).astype(f32)
+_FRAMES = 6
+_WIDTH = DIVERGENCES.shape[1] * LANES
+_BOTH = 2 * _WIDTH  # the plain lanes, and then the framed
+_EVENT_LOGS, _SUBSTITUTION_LOGS = (
+    np.log2(each).astype(f32) for each in zip(*map(event_chances, ERROR_RATES), strict=True)
+)
+_EVENTS, _COMMONNESSES = _EVENT_LOGS.shape[1], len(COMMONNESS)
+_COMMONNESS_STEP = COMMONNESS[1] - COMMONNESS[0]
+_LANE_WEIGHTS = np.repeat(_KINSHIPS[:, :-1], LANES, axis=1).astype(f32)
 _UNALIGNED_LOGS = np.log2(_KINSHIPS[:, -1])
 _SHORT_INDELS = np.where(
     (NOISES[:, 1] > 0.1) & (NOISES[:, 0] > 0.01), 0.1, 1.0
@@ -131,6 +97,16 @@ _NOISE_PRIORS = np.concatenate([NOISES[:, 2:].T, NOISES[:, 2:].T * _SHORT_INDELS
 _NOISE_LOGS = np.ascontiguousarray(np.log2(_NOISE_PRIORS / _NOISE_PRIORS.sum(axis=1, keepdims=True)))
 _KINSHIP_LOGS = np.log2(_KINSHIP_PRIORS)
 _FULL_WINDOW = 100  # sound bases; a window with fewer is not expected to align as often
+
+
+class Tally(NamedTuple):
+    counts: Array  # int64 [grade]: of matches
+    # float32 [row, lane]: log2 of the substitutions' chance in each frame, in none, and in any
+    sums: Array
+
+
+def new_tally() -> Tally:
+    return Tally(np.zeros(GRADES, i64), aligned_zeros((_FRAMES + 2, _WIDTH), f32))
 
 
 @kernel
@@ -182,49 +158,116 @@ def add_unaligned(piece: Piece, size: int, logs: Array) -> None:
 
 @kernel
 def _event(grade: int, event: int) -> Vector:
-    return load(_EVENT_LOGS, (grade * _EVENTS + event) * _ALL, _ALL)
+    return load(_EVENT_LOGS, (grade * _EVENTS + event) * _BOTH, _BOTH)
 
 
 @kernel
-def add_gains(alignment: Alignment, piece: Piece, size: int, gains: Array, counts: Array) -> int:
+def _substitution(grade: int, change: int, effect: int, commonness: int, follows: int, framed: int) -> Vector:
+    context = (((grade * CHANGES + change) * EFFECTS + effect) * _COMMONNESSES + commonness) * 2 + follows
+    return load(_SUBSTITUTION_LOGS, (2 * context + framed) * _WIDTH, _WIDTH)
+
+
+@kernel
+def _add(sums: Array, row: int, logs: Vector) -> None:
+    store(sums, row * _WIDTH, load(sums, row * _WIDTH, _WIDTH) + logs)
+
+
+@kernel
+def _add_substitution(sums: Array, fates: Array, piece: Piece, at: int, grade: int, strong: float) -> None:
+    """To each frame's row of `sums`, and to the plain row after them. `strong` is the share of G and C."""
+    phase, change = divmod((i64(element(fates, at)) & FATE_BITS) - SUBSTITUTED, CHANGES)
+    follows = i64(SUBSTITUTED <= element(fates, max(at - 1, 0)) & FATE_BITS < INSERTED and at > 0)
+    around = i64(word_at(piece.words, MARGIN + at - 2) & u64(0x3FF))  # two bases on either side
+    share = strong if (around >> 4 ^ around >> 5) & 1 else 1 - strong
+    commonness = min(max(i64((share - COMMONNESS[0]) / _COMMONNESS_STEP + 0.5), 0), _COMMONNESSES - 1)
+    _add(sums, _FRAMES, _substitution(grade, change, SILENT, commonness, follows, PLAIN))
+    for position in range(3):
+        codon, frame = around >> 4 - 2 * position & 63, (phase - position) % 3
+        for strand in range(2):
+            effect = i64(CODON_EFFECTS[strand, codon, position, change])
+            _add(sums, 2 * frame + strand, _substitution(grade, change, effect, commonness, follows, FRAMED))
+
+
+@kernel
+def _strong_share(piece: Piece, size: int, first: int, end: int) -> float:
+    strong = 0
+    for word in range(first, end):
+        bases = piece.words[MARGIN // WORD + word]
+        strong += i64(popcount((bases ^ bases >> u64(1)) & u64(LOW_BITS)))
+    return strong / (min(end * WORD, size) - first * WORD)
+
+
+@kernel
+def _window_logs(fates: Array, piece: Piece, size: int, first: int, end: int, tally: Tally) -> Vector:
+    """log2 of the chance of the aligned bases in these words, given the text: [framed, divergence, noise]."""
+    counts, sums = tally
+    logs, strong = splat(f32(0), _BOTH), _strong_share(piece, size, first, end)
+    for grade in range(GRADES):
+        counts[grade] = 0
+    for row in range(_FRAMES + 1):
+        store(sums, row * _WIDTH, splat(f32(0), _WIDTH))
+    for word in range(first, end):
+        own = load(fates, word * WORD, WORD)
+        aligned, matched = mask_bits(own != UNALIGNED), mask_bits(own == MATCHED)
+        for grade in range(1, GRADES):
+            counts[grade] += popcount(matched & piece.grades[word, grade])
+            others = aligned & ~matched & piece.grades[word, grade]
+            while others:
+                at, others = word * WORD + trailing_zeros(others), others & others - 1
+                fate = i64(element(fates, at))
+                if fate & FATE_BITS == MATCHED:
+                    counts[grade] += 1
+                elif fate & FATE_BITS < INSERTED:
+                    _add_substitution(sums, fates, piece, at, grade, strong)
+                else:
+                    logs += _event(grade, INSERTION if fate & FATE_BITS == INSERTED else LONG_INSERTION)
+                if fate & BY_A_DELETION:
+                    logs += _event(grade, DELETION)
+                if fate & BY_A_LONG_DELETION:
+                    logs += _event(grade, LONG_DELETION)
+    for grade in range(1, GRADES):
+        if counts[grade]:
+            logs += _event(grade, MATCH) * f32(counts[grade])
+    store(sums, (_FRAMES + 1) * _WIDTH, _mean_of_frames(sums))
+    return logs + load(sums, _FRAMES * _WIDTH, _BOTH)
+
+
+@kernel
+def _mean_of_frames(sums: Array) -> Vector:
+    top, chances = load(sums, 0, _WIDTH), splat(f32(0), _WIDTH)
+    for frame in range(1, _FRAMES):
+        top = maximum(top, load(sums, frame * _WIDTH, _WIDTH))
+    for frame in range(_FRAMES):
+        chances += _exp2(load(sums, frame * _WIDTH, _WIDTH) - top)
+    return top - code_length(chances * (1 / _FRAMES))
+
+
+@kernel
+def add_gains(alignment: Alignment, piece: Piece, size: int, gains: Array, tally: Tally) -> int:
     """Add to `gains` [kinship, noise] the log2 of the piece's chance over its chance if nothing aligned.
 
-    Return how many of its bases are aligned. `counts` [grade] is scratch.
+    Return how many of its bases are aligned.
     """
     all_aligned = 0
     for number in range(window_count(size)):
         first, end = _window(size, number)
-        logs, saved, aligned_bases, left_out = splat(f32(0), _ALL), 0.0, 0, 0
-        for grade in range(GRADES):
-            counts[grade] = 0
+        saved, aligned_bases, left_out = 0.0, 0, 0
         for word in range(first, end):
             fates = load(alignment.fates, word * WORD, WORD)
-            aligned, matched = mask_bits(fates != 0) & ~piece.grades[word, 0], mask_bits(fates == MATCHED)
+            aligned = mask_bits(fates != UNALIGNED) & ~piece.grades[word, 0]
             saved += popcount(aligned) * piece.worths[word] - alignment.tolls[word]
             aligned_bases += popcount(aligned)
             left_out += popcount(_sound(piece, word) & ~aligned)
-            for grade in range(1, GRADES):
-                counts[grade] += popcount(matched & piece.grades[word, grade])
-                others = aligned & ~matched & piece.grades[word, grade]
-                while others:
-                    fate = i64(element(alignment.fates, word * WORD + trailing_zeros(others)))
-                    others &= others - 1
-                    logs += _event(grade, fate & FATE_BITS)
-                    if fate & BY_A_DELETION:
-                        logs += _event(grade, _DELETION)
-                    if fate & BY_A_LONG_DELETION:
-                        logs += _event(grade, _LONG_DELETION)
         if aligned_bases == 0:
             continue
         all_aligned += aligned_bases
-        for grade in range(1, GRADES):
-            if counts[grade]:
-                logs += _event(grade, MATCHED) * f32(counts[grade])
+        logs = _window_logs(alignment.fates, piece, size, first, end, tally)
         top = quad_max(logs)
         chances, fullness = _exp2(logs - top), _fullness(piece, first, end)
         for kinship in range(KINSHIPS):
             cut = _CUT_BITS[kinship] + _LEFT_OUT_BITS[kinship] * left_out if left_out else 0.0
-            mixed = top - code_length(quad_sum(chances * load(_LANE_WEIGHTS, kinship * _ALL, _ALL)))
+            weights = load(_LANE_WEIGHTS, kinship * _BOTH, _BOTH)
+            mixed = top - code_length(quad_sum(chances * weights))
             odds = mixed + f32(saved - cut - _UNALIGNED_LOGS[kinship] * fullness)
             gain = maximum(odds, 0) - code_length(1 + _exp2(0 - maximum(odds, 0 - odds)))  # log2(1 + 2**odds)
             store(gains, kinship * LANES, load(gains, kinship * LANES, LANES) + convert(gain, f64))

@@ -13,9 +13,11 @@ from cdnazip.analysis.classify.matching.likelihood import (
     KINSHIPS,
     MEMBER,
     RELATIVE,
+    Tally,
     add_gains,
     add_unaligned,
     log_ratio,
+    new_tally,
 )
 from cdnazip.analysis.classify.matching.piece import PIECE, Piece, fill_piece, is_reversed, new_piece
 from cdnazip.kernels.jit import aligned_zeros, kernel
@@ -59,7 +61,7 @@ class _Scratch(NamedTuple):
     copies: Array  # int64 [class]: the fewest in any piece, or 0 if the class is not in `touched`
     touched: Array  # int64
     unaligned: Array  # float64 [kinship]
-    counts: Array  # int64 [grade]
+    tally: Tally
 
 
 def match(index: Index, queries: Queries) -> Matches:
@@ -73,7 +75,7 @@ def match(index: Index, queries: Queries) -> Matches:
         np.zeros(classes, i64),
         np.zeros(classes, i64),
         np.zeros(KINSHIPS),
-        np.zeros(GRADES, i64),
+        new_tally(),
     )
     sizes, unmatched = np.zeros(count, i64), np.zeros((count, 2))
     bits, bases, room = np.zeros(count), np.zeros(count, i64), 2 * count + 4 * classes
@@ -174,6 +176,6 @@ def _match_piece(index: Index, scratch: _Scratch, size: int, touched: int) -> in
                 touched += 1
             scratch.copies[owner] = min(scratch.copies[owner] or copies, copies)
             scratch.aligned[owner] += add_gains(
-                scratch.alignment, piece, size, scratch.gains[owner], scratch.counts
+                scratch.alignment, piece, size, scratch.gains[owner], scratch.tally
             )
     return touched
