@@ -8,19 +8,19 @@ the fork are the *trunk*. A reader needs only those and its own branch.
 from typing import NamedTuple
 
 from cdnazip.engines.walks.graph import edges_in
+from cdnazip.engines.walks.model import Model
 from cdnazip.engines.walks.samples import POOL, PRESENT, remembered_steps
-from cdnazip.engines.walks.walk import Model
 
 GO_ON, FORK, RETURN = range(3)  # a piece's *turn*
 
 # A branch knows nothing of the others, which costs bytes: least if the trunk has nearly filled the pool. A
-# few branches save two fifths of a reader's time for 4% of the walks' bytes, and each further one costs more.
+# few branches save nearly half of a reader's time for 5% of the walks' bytes, and further ones cost more.
 # That is worth it only where it brings a member within a second.
 _FEWEST_TRUNK_SAMPLES = POOL * 7 // 8
 _FEWEST_TRUNK_STEPS, _MOST_TRUNK_STEPS = 1_500_000, 3_000_000
 _MOST_TRUNK_EDGES = 1 << 21  # for the model is held twice
-_TRUNK_PER_BRANCH = 4  # in samples
-_MOST_RETURNS = 5
+_TRUNK_PER_BRANCH = 5  # in samples
+_MOST_RETURNS = 6
 
 
 class Piece(NamedTuple):

@@ -15,20 +15,11 @@ from cdnazip.engines.walks.effort import (
     STRIDE,
     Effort,
 )
-from cdnazip.engines.walks.experts import (
-    Experts,
-    code_choice,
-    expect_stop,
-    first_gate,
-    gate_guess,
-    new_experts,
-    note_guess,
-    note_half,
-    score_relatives,
-    second_gate,
-)
+from cdnazip.engines.walks.experts import Experts, count_outcome, new_experts, note_half, score_relatives
+from cdnazip.engines.walks.gates import first_gate, gate_guess, note_guess, second_gate
 from cdnazip.engines.walks.graph import Graph, edges_in, expect_half, is_ghost, next_half
 from cdnazip.engines.walks.log import STEP, WRITTEN, Log, log_step, wanted_step
+from cdnazip.engines.walks.mixer import code_choice, expect_stop
 from cdnazip.engines.walks.samples import (
     ALWAYS_A_STOP,
     RELATIVES,
@@ -197,7 +188,9 @@ def code_departure(
                 taken = 1 - guess
             elif not is_sure:
                 taken = code_choice(experts, samples, coder, stop, second, unrest, is_wanted)
-            score_relatives(experts, second, opinion, everyone, taken)
+            if second:
+                count_outcome(experts, second, taken)
+            score_relatives(experts, opinion, everyone, taken)
             score_pool(experts.windows, carriers_of(samples, stop), taken)
             if ((opinion ^ taken - 1) & everyone == 0) & (taken | everyone != 0):  # no relative was right
                 note_upset(samples, stop >> 1)

@@ -6,13 +6,15 @@ from cdnazip.engines.coder import decoder
 from cdnazip.engines.decisions import DecisionEncoder
 from cdnazip.engines.known_answer import KnownAnswer
 from cdnazip.engines.walks.branches import FORK, GO_ON, RETURN, Piece, add_to_way, choose_turn
-from cdnazip.engines.walks.departure import grown_predictor, new_predictor
+from cdnazip.engines.walks.departure import grown_predictor
 from cdnazip.engines.walks.effort import Effort, effort_for
-from cdnazip.engines.walks.graph import Graph, edges_in, empty_graph, grown_graph, is_full
+from cdnazip.engines.walks.graph import Graph, edges_in, grown_graph, is_full
 from cdnazip.engines.walks.growth import copied, with_room
-from cdnazip.engines.walks.novelty import FRONTIER, new_novelty
+from cdnazip.engines.walks.model import Model, new_model
+from cdnazip.engines.walks.novelty import FRONTIER
 from cdnazip.engines.walks.numbering import Numbering
-from cdnazip.engines.walks.samples import MOST_SAMPLES, PRESENT, grown_samples, no_samples, remembered_steps
+from cdnazip.engines.walks.piece import code_walks
+from cdnazip.engines.walks.samples import MOST_SAMPLES, PRESENT, grown_samples, remembered_steps
 from cdnazip.engines.walks.search.relatives import scratch_size
 from cdnazip.engines.walks.specimen import specimen_walks
 from cdnazip.engines.walks.spelling import Route
@@ -23,10 +25,7 @@ from cdnazip.engines.walks.walk import (
     ORDER,
     RECORD_COLUMNS,
     SYMBOLS,
-    Model,
     Walks,
-    code_walks,
-    new_registers,
 )
 from cdnazip.errors import ArchiveError, CdnazipError
 from cdnazip.kernels.simd import Array
@@ -37,17 +36,13 @@ _SPECIMEN_EFFORT = Effort(3, 3, 1, 1, 1, 3, 3, 2, 4, 1, 16)
 _MOST_STEPS = 1 << 27  # in a piece, so that half-edges and rows of stops fit in 31 bits
 
 
-def _new_model() -> Model:
-    return Model(empty_graph(), no_samples(), new_predictor(), new_novelty(), *new_registers())
-
-
 class WalkCoder:
     """It may decode some pieces and then encode more. After an error it is of no further use."""
 
     def __init__(self, text_end: int, level: str = "default", *, seekable: bool = False) -> None:
         """`text_end` is the place after the reference. The rest affects only an encoder's choices."""
         self._level, self._seekable, self._text_end = level, seekable, text_end
-        self._model = _new_model()
+        self._model = new_model()
         self._trunk: Model | None = None
         self._returns = 0
         self._way: list[Piece] = []
@@ -131,7 +126,7 @@ class WalkCoder:
         elif turn == RETURN:
             self._model = copied(self._trunk)
         if is_full(edges_in(self._model.graph)):
-            self._model = _new_model()
+            self._model = new_model()
 
     def _prepare(self, piece: Piece) -> bool:
         """Make room for it. False if it is impossible."""

@@ -9,6 +9,7 @@ from cdnazip.kernels.simd import Array, element, i64, u64
 
 # Log.state: the steps so far, the first half-edge that this piece adds, and the letters written.
 STEP, FIRST_NEW, WRITTEN = range(3)
+LOG_STATE = 3  # its length
 _AHEAD = 8  # steps
 
 

@@ -30,12 +30,12 @@ _KIND_SHIFT, _ADVANCE_SHIFT, _LETTERS_SHIFT, _FIRST_TROUBLE = 8, 10, 14, 200
 
 PLAIN, _JUMP, _RUN, _BOUNDARY = range(4)  # kinds: a substitution, and so on to a record's start or end
 
-# The columns of an edge's facts.
+# The columns of an edge's facts: two samples, a count, and 1 + whether the last record from it was turned.
 LAST_UPSET, BORN, UPSETS, TURNED = range(4)
 FACTS = 4
 
-# Samples.state: the present sample, the oldest whose edges are still listed, the number of relatives, and
-# the lengths of the two lists of edges.
+# Samples.state: the present sample, the oldest whose edges are still listed, the number of relatives, the
+# lengths of the two lists of edges, an upset that waits to be counted, and the relatives.
 PRESENT, OLDEST, RELATIVES, _RESTLESS_COUNT, MARKED_COUNT, _LAST_UPSET, FIRST_RELATIVE = range(7)
 
 MOST_SAMPLES = 1 << 30  # so that facts fit

@@ -5,12 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cdnazip.engines.walks.graph import (
-    GHOST,
-    INSERT,
     LITERAL,
     RUN,
-    SOURCE,
-    SUBSTITUTION,
     Graph,
     expect_half,
     insert_length,
@@ -54,15 +50,6 @@ class Route(NamedTuple):
         ends = np.empty(self.walks.records.shape[1], np.int64)
         spell_walks(self.graph, text, self.walks.steps, self.walks.records, letters, ends)
         return ends
-
-    def stretches(self) -> tuple[Array, Array]:
-        """The starts and stops of what it reads of the text, on the forward strand."""
-        places, steps = self.graph.halves[:, SOURCE], self.walks.steps
-        starts, stops = -places[steps[:-1] ^ 1], places[steps[1:]]
-        stops += self.graph.halves[steps[1:], INSERT] & 3 == SUBSTITUTION
-        inside = (np.abs(starts) < GHOST // 2) & (starts < stops)
-        starts, stops = starts[inside], stops[inside]
-        return np.where(starts > 0, starts, -stops), np.where(starts > 0, stops, -starts)
 
 
 @kernel

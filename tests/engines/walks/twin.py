@@ -60,6 +60,11 @@ def count(tally, taken):
     tally[taken] += F(1)
 
 
+def no_carriers():
+    """A flag for each sample that a test could have."""
+    return np.zeros(2000, bool)
+
+
 class Decisions:
     def __init__(self, words, counters):
         self.rest, self.counters = words, counters
@@ -152,9 +157,11 @@ class Twin:
 
 
 class Model:
+    """A dict of None serves as an ordered set."""
+
     def __init__(self):
         self.edges, self.halves_at, self.counters = [None], defaultdict(list), {}
-        self.histories, self.oldest, self.carriers = [{}], 0, defaultdict(set)  # a dict is an ordered set
+        self.histories, self.oldest, self.carriers = [{}], 0, defaultdict(no_carriers)
         self.relatives, self.leaders, self.lately = [], [], [0] * 16
         self.listed, self.restless, self.marked, self.stops = {}, set(), {}, []
         self.pool, self.windows = range(0), {depth: np.zeros(0, int) for depth in (1, 2, 4, 8)}
@@ -168,7 +175,7 @@ class Model:
         if sum(map(len, self.histories)) > longest:
             while sum(map(len, self.histories)) > longest // 2 and self.oldest < self.present:
                 for edge in self.histories[self.oldest]:
-                    self.carriers[edge].discard(self.oldest)
+                    self.carriers[edge][self.oldest] = False
                 self.histories[self.oldest], self.oldest = {}, self.oldest + 1
 
     @property
@@ -200,7 +207,7 @@ class Model:
 
     def open_sample(self):
         for edge in self.histories[-1]:
-            self.carriers[edge].add(self.present)
+            self.carriers[edge][self.present] = True
         self.histories.append({})
         self.pool = range(max(self.present - 512, 0), self.present)
         number = self.read.symbol(3, "relatives")
@@ -248,9 +255,7 @@ class Model:
 
     def carried(self, edge):
         """For each sample of the pool."""
-        carries = np.zeros(len(self.pool), bool)
-        carries[[sample - self.pool.start for sample in self.carriers[edge] if sample in self.pool]] = True
-        return carries
+        return self.carriers[edge][self.pool.start : self.pool.stop]
 
     def in_group(self, group, carries):
         """Whether each of its samples carries an edge."""

@@ -35,7 +35,7 @@ _SHIFTS = np.tile(np.arange(0, 32, 2, dtype=np.uint64), 2)
 _NEARBY = 64  # bases that an edge may span and not be a jump
 
 _SUBSTITUTION_COST, _INDEL_COST = 11, 16  # of new edges
-_OLD_COST, _JUMP_COST = 4, 3  # an old edge's falls with use
+_OLD_COST, _JUMP_COST = 4, 9  # an old edge's falls with use
 _BASE_WORTH, _SETTLED_BASE_WORTH = 1.2, 0.1
 _GREATEST_LOSS = 30.0  # of a path that is still extended
 _FINISHING, _SETTLING = 30, 1000  # what a path gains by reaching the stop, and by being believed

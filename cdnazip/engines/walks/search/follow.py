@@ -33,7 +33,7 @@ from cdnazip.kernels.jit import kernel
 from cdnazip.kernels.simd import Array, element, i64, u64
 from cdnazip.sequence.packed import agreement, long_agreement
 
-_BASE_WORTH = 0.8  # so a walk carries on through one new substitution in 14 bases
+_BASE_WORTH = 0.65  # so a walk carries on through one new substitution in 17 bases
 _GREATEST_DEBT, _FORGIVEN = 160.0, 80.0  # the second at the horizon
 
 

@@ -29,7 +29,7 @@ _BACKOFF, _LONGEST_BACKOFF = 32, 1 << 11  # bases skipped for each trial that ha
 
 # What a matching base is worth. The seeded model codes a diverged copy in fewer bits than new edges take, so
 # a walk pays only as later samples use its edges again: the more have been here, the more are to be expected.
-_LEAST_WORTH, _WORTH_PER_SAMPLE, _GREATEST_WORTH = 0.12, 0.04, 0.45
+_LEAST_WORTH, _WORTH_PER_SAMPLE, _GREATEST_WORTH = 0.12, 0.04, 0.3
 _NEAR, _NEAR_PRICE, _FAR_PRICE = 1 << 12, 20.0, 30.0  # of a jump
 _GOOD = 24  # bases for each bit of a match that ends the search
 

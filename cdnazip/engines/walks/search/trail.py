@@ -27,7 +27,11 @@ class Effort(NamedTuple):
     reach: int  # the bases past a seed over which places to rejoin are compared
 
 
-EFFORTS = {"fast": Effort(5, 32, 6, 300), "default": Effort(4, 32, 10, 700), "best": Effort(3, 128, 12, 2000)}
+EFFORTS = {
+    "fast": Effort(5, 32, 6, 300),
+    "default": Effort(4, 128, 10, 700),
+    "best": Effort(4, 256, 12, 2000),
+}
 
 
 class Trail(NamedTuple):
