@@ -68,14 +68,14 @@ from cdnazip.sequence.packed import MARGIN, WORD, word_at
 _KINSHIPS = np.array(
     [
         (0.93, 0.025, 0.001, 0.00001, 0.003, 0.001, 0.00003, 0.00001, 0.04),
-        (0.13, 0.18, 0.15, 0.0002, 0.3, 0.089, 0.0007, 0.0001, 0.15),
+        (0.115, 0.158, 0.133, 0.0002, 0.265, 0.078, 0.0007, 0.0001, 0.25),
         (0.0016, 0.0025, 0.018, 0.025, 0.016, 0.057, 0.36, 0.12, 0.4),
         (0.0005, 0.0006, 0.0021, 0.026, 0.0005, 0.0018, 0.03, 0.0735, 0.865),
     ]
 )
 KINSHIPS = len(_KINSHIPS)
 MEMBER, RELATIVE = 0, 2  # the first of two kinships each
-_KINSHIP_PRIORS = np.array([0.6, 0.4, 0.1, 0.9])
+_KINSHIP_PRIORS = np.array([0.54, 0.46, 0.1, 0.9])
 # Bits for a window in which the alignment stops short, and for each sound base that it leaves out.
 _CUT_BITS, _LEFT_OUT_BITS = np.array([[4.0, 1.0, 0.0, 0.0], [0.04, 0.03, 0.0, 0.0]])
 _WINDOW_WORDS = 6
