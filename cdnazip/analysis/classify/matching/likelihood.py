@@ -53,6 +53,7 @@ from cdnazip.kernels.simd import (
     mask_bits,
     maximum,
     most,
+    permutation,
     popcount,
     reinterpret,
     splat,
@@ -83,6 +84,7 @@ _WINDOW_WORDS = 6
 _FRAMES = 6
 _WIDTH = DIVERGENCES.shape[1] * LANES
 _BOTH = 2 * _WIDTH  # the plain lanes, and then the framed
+_joined = permutation(range(_BOTH))
 _EVENT_LOGS, _SUBSTITUTION_LOGS = (
     np.log2(each).astype(f32) for each in zip(*map(event_chances, ERROR_RATES), strict=True)
 )
@@ -101,12 +103,14 @@ _FULL_WINDOW = 100  # sound bases; a window with fewer is not expected to align 
 
 class Tally(NamedTuple):
     counts: Array  # int64 [grade]: of matches
-    # float32 [row, lane]: log2 of the substitutions' chance in each frame, in none, and in any
-    sums: Array
+    # int64 [substitution, frame + 1]: where its logs start in _SUBSTITUTION_LOGS, in each frame and in none
+    starts: Array
+    sums: Array  # float32 [frame, lane]
 
 
 def new_tally() -> Tally:
-    return Tally(np.zeros(GRADES, i64), aligned_zeros((_FRAMES + 2, _WIDTH), f32))
+    starts = np.zeros((_WINDOW_WORDS * WORD, _FRAMES + 1), i64)
+    return Tally(np.zeros(GRADES, i64), starts, aligned_zeros((_FRAMES, _WIDTH), f32))
 
 
 @kernel
@@ -162,50 +166,45 @@ def _event(grade: int, event: int) -> Vector:
 
 
 @kernel
-def _substitution(grade: int, change: int, effect: int, commonness: int, follows: int, framed: int) -> Vector:
+def _logs_start(grade: int, change: int, effect: int, commonness: int, follows: int, framed: int) -> int:
     context = (((grade * CHANGES + change) * EFFECTS + effect) * _COMMONNESSES + commonness) * 2 + follows
-    return load(_SUBSTITUTION_LOGS, (2 * context + framed) * _WIDTH, _WIDTH)
+    return (2 * context + framed) * _WIDTH
 
 
 @kernel
-def _add(sums: Array, row: int, logs: Vector) -> None:
-    store(sums, row * _WIDTH, load(sums, row * _WIDTH, _WIDTH) + logs)
-
-
-@kernel
-def _add_substitution(sums: Array, fates: Array, piece: Piece, at: int, grade: int, strong: float) -> None:
-    """To each frame's row of `sums`, and to the plain row after them. `strong` is the share of G and C."""
-    phase, change = divmod((i64(element(fates, at)) & FATE_BITS) - SUBSTITUTED, CHANGES)
-    follows = i64(SUBSTITUTED <= element(fates, max(at - 1, 0)) & FATE_BITS < INSERTED and at > 0)
+def _note_substitution(starts: Array, fates: Array, piece: Piece, at: int, grade: int, strong: int) -> None:
+    """`strong` is the commonness of G and C."""
+    kind = u64((element(fates, at) & FATE_BITS) - SUBSTITUTED)
+    phase, change = i64(kind // u64(CHANGES)), i64(kind % u64(CHANGES))
+    before = element(fates, max(at - 1, 0)) & FATE_BITS
+    follows = i64((at > 0) & (before >= SUBSTITUTED) & (before < INSERTED))
     around = i64(word_at(piece.words, MARGIN + at - 2) & u64(0x3FF))  # two bases on either side
-    share = strong if (around >> 4 ^ around >> 5) & 1 else 1 - strong
-    commonness = min(max(i64((share - COMMONNESS[0]) / _COMMONNESS_STEP + 0.5), 0), _COMMONNESSES - 1)
-    _add(sums, _FRAMES, _substitution(grade, change, SILENT, commonness, follows, PLAIN))
+    commonness = strong if (around >> 4 ^ around >> 5) & 1 else _COMMONNESSES - 1 - strong
+    starts[_FRAMES] = _logs_start(grade, change, SILENT, commonness, follows, PLAIN)
     for position in range(3):
-        codon, frame = around >> 4 - 2 * position & 63, (phase - position) % 3
+        codon, frame = around >> 4 - 2 * position & 63, u64(phase + 3 - position) % u64(3)
         for strand in range(2):
-            effect = i64(CODON_EFFECTS[strand, codon, position, change])
-            _add(sums, 2 * frame + strand, _substitution(grade, change, effect, commonness, follows, FRAMED))
+            effect = i64(CODON_EFFECTS[strand, codon, position, u64(change)])
+            starts[frame + u64(3 * strand)] = _logs_start(grade, change, effect, commonness, follows, FRAMED)
 
 
 @kernel
-def _strong_share(piece: Piece, size: int, first: int, end: int) -> float:
+def _commonness_of_strong(piece: Piece, size: int, first: int, end: int) -> int:
     strong = 0
     for word in range(first, end):
         bases = piece.words[MARGIN // WORD + word]
         strong += i64(popcount((bases ^ bases >> u64(1)) & u64(LOW_BITS)))
-    return strong / (min(end * WORD, size) - first * WORD)
+    share = strong / (min(end * WORD, size) - first * WORD)
+    return min(max(i64((share - COMMONNESS[0]) / _COMMONNESS_STEP + 0.5), 0), _COMMONNESSES - 1)
 
 
 @kernel
 def _window_logs(fates: Array, piece: Piece, size: int, first: int, end: int, tally: Tally) -> Vector:
     """log2 of the chance of the aligned bases in these words, given the text: [framed, divergence, noise]."""
-    counts, sums = tally
-    logs, strong = splat(f32(0), _BOTH), _strong_share(piece, size, first, end)
+    counts, substitutions = tally.counts, i64(0)
+    logs, strong = splat(f32(0), _BOTH), _commonness_of_strong(piece, size, first, end)
     for grade in range(GRADES):
         counts[grade] = 0
-    for row in range(_FRAMES + 1):
-        store(sums, row * _WIDTH, splat(f32(0), _WIDTH))
     for word in range(first, end):
         own = load(fates, word * WORD, WORD)
         aligned, matched = mask_bits(own != UNALIGNED), mask_bits(own == MATCHED)
@@ -218,7 +217,8 @@ def _window_logs(fates: Array, piece: Piece, size: int, first: int, end: int, ta
                 if fate & FATE_BITS == MATCHED:
                     counts[grade] += 1
                 elif fate & FATE_BITS < INSERTED:
-                    _add_substitution(sums, fates, piece, at, grade, strong)
+                    _note_substitution(tally.starts[substitutions], fates, piece, at, grade, strong)
+                    substitutions += 1
                 else:
                     logs += _event(grade, INSERTION if fate & FATE_BITS == INSERTED else LONG_INSERTION)
                 if fate & BY_A_DELETION:
@@ -228,18 +228,28 @@ def _window_logs(fates: Array, piece: Piece, size: int, first: int, end: int, ta
     for grade in range(1, GRADES):
         if counts[grade]:
             logs += _event(grade, MATCH) * f32(counts[grade])
-    store(sums, (_FRAMES + 1) * _WIDTH, _mean_of_frames(sums))
-    return logs + load(sums, _FRAMES * _WIDTH, _BOTH)
+    return logs + _substitution_logs(tally, substitutions) if substitutions else logs
 
 
 @kernel
-def _mean_of_frames(sums: Array) -> Vector:
-    top, chances = load(sums, 0, _WIDTH), splat(f32(0), _WIDTH)
-    for frame in range(1, _FRAMES):
-        top = maximum(top, load(sums, frame * _WIDTH, _WIDTH))
+def _sum_in_frame(starts: Array, count: int, frame: int) -> Vector:
+    logs = splat(f32(0), _WIDTH)
+    for row in range(count):
+        logs += load(_SUBSTITUTION_LOGS, element(starts, row * (_FRAMES + 1) + frame), _WIDTH)
+    return logs
+
+
+@kernel
+def _substitution_logs(tally: Tally, count: int) -> Vector:
+    """The six frames are equally likely."""
+    top, chances = splat(f32(-np.inf), _WIDTH), splat(f32(0), _WIDTH)
     for frame in range(_FRAMES):
-        chances += _exp2(load(sums, frame * _WIDTH, _WIDTH) - top)
-    return top - code_length(chances * (1 / _FRAMES))
+        logs = _sum_in_frame(tally.starts, count, frame)
+        store(tally.sums, frame * _WIDTH, logs)
+        top = maximum(top, logs)
+    for frame in range(_FRAMES):
+        chances += _exp2(load(tally.sums, frame * _WIDTH, _WIDTH) - top)
+    return _joined(_sum_in_frame(tally.starts, count, _FRAMES), top - code_length(chances * (1 / _FRAMES)))
 
 
 @kernel
