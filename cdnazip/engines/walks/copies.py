@@ -3,8 +3,7 @@
 import numpy as np
 
 from cdnazip.engines.walks.graph import SUBSTITUTION, Graph, insert_length, insert_of, source_of, target_of
-from cdnazip.engines.walks.spelling import Route
-from cdnazip.engines.walks.walk import BATCH_SIZE, IS_TURNED, ORDER, STEPS_END
+from cdnazip.engines.walks.spelling import Route, course
 from cdnazip.kernels.jit import kernel
 from cdnazip.kernels.simd import Array, i64, u64
 
@@ -17,17 +16,12 @@ def copies_of(route: Route) -> Array:
 
 @kernel
 def _list_copies(graph: Graph, steps: Array, records: Array, copies: Array) -> int:
-    count = letter = first = size = i64(0)
+    count = letter = first = i64(0)
     for number in range(records.shape[1]):
-        if number == first + size:
-            first, size = number, records[BATCH_SIZE, number]
-        record = first + records[ORDER, number]
-        start, stop = records[STEPS_END, record - 1] if record else 0, records[STEPS_END, record]
-        turned = records[IS_TURNED, record]
-        at, direction = (stop - 1, -1) if turned else (start, 1)
+        first, at, end, turned = course(records, number, first)
         place = target_of(graph, i64(steps[at]) ^ turned)
-        for _ in range(stop - start - 1):
-            at += direction
+        while at != end:
+            at += 1 - 2 * turned
             half = i64(steps[at]) ^ turned
             plain, insert = source_of(graph, half) - place, insert_of(graph, half)
             length = plain + (insert & 3 == SUBSTITUTION)

@@ -61,20 +61,28 @@ def _letters(word: int) -> Vector:
 
 
 @kernel
+def course(records: Array, number: int, first: int) -> tuple[int, int, int, int]:
+    """Of the file's record of that number, given the `first` of the batch that held the one before.
+
+    Returns its own batch's first, the steps with which it is begun and ended, and whether it is turned.
+    """
+    first = number if number == first + records[BATCH_SIZE, first] else first
+    record = first + records[ORDER, number]
+    start, end = records[STEPS_END, record - 1] if record else 0, records[STEPS_END, record] - 1
+    return (first, end, start, 1) if records[IS_TURNED, record] else (first, start, end, 0)
+
+
+@kernel
 def spell_walks(graph: Graph, text: Array, steps: Array, records: Array, letters: Array, ends: Array) -> None:
     """Write the records in the file's order, and the letters up to the end of each. `letters` has slack."""
-    written = first = size = i64(0)
+    written = first = i64(0)
     for number in range(records.shape[1]):
-        if number == first + size:
-            first, size = number, records[BATCH_SIZE, number]
-        record = first + records[ORDER, number]
-        start, stop = records[STEPS_END, record - 1] if record else 0, records[STEPS_END, record]
-        turned = records[IS_TURNED, record]
-        at, direction = (stop - 1, -1) if turned else (start, 1)
+        first, at, end, turned = course(records, number, first)
+        direction = 1 - 2 * turned
         place = target_of(graph, i64(element(steps, at)) ^ turned)
-        for _ in range(stop - start - 1):
+        while at != end:
             at += direction
-            later = i64(element(steps, min(max(at + _AHEAD * direction, start), stop - 1)))
+            later = i64(element(steps, min(max(at + _AHEAD * direction, 0), len(steps) - 1)))
             expect_half(graph, later)
             half = i64(element(steps, at)) ^ turned
             source, insert = source_of(graph, half), insert_of(graph, half)

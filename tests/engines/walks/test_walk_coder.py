@@ -100,7 +100,7 @@ def test_twin_decodes_any_letters(seed):
     archive.check(Twin(archive.first_end))
 
 
-@pytest.mark.parametrize(("level", "count"), [("fast", 60), ("default", samples.POOL + 60), ("best", 60)])
+@pytest.mark.parametrize(("level", "count"), [("fast", samples.POOL + 40), ("default", 60), ("best", 60)])
 def test_twin_decodes_a_population(level, count):
     filled(population(count, 600, cuts=0), 50, level=level).check(Twin())
 
