@@ -1,7 +1,7 @@
 """Collections beside MBGC and AGC, in one run: `python -m bench.collections FOLDER_OR_FILE...`.
 
 Each folder holds the FASTA files of one collection. A peer that is not on PATH is left out. Every tool has
-two threads, and its time is the quickest of three whole processes.
+two threads, and its time is the quickest of three whole processes, or of one that takes over 10 s.
 """
 
 import filecmp
@@ -15,16 +15,24 @@ from bench.markdown import print_table
 from bench.processes import CDNAZIP, Usage, usage
 
 _HEADS = "tool", "bytes", "pack, s", "peak, MB", "unpack, s", "last member, s", "exact"
-_RUNS = 3
+_RUNS, _MOST_ATTEMPTS, _LONG_SECONDS = 3, 20, 10
 
 
 def _quickest(command: list[object], clear: Path) -> Usage:
-    def once() -> Usage:
+    """MBGC sometimes crashes as it ends. Such a run is not counted."""
+    runs: list[Usage] = []
+    for attempt in range(_MOST_ATTEMPTS, 0, -1):
         shutil.rmtree(clear, ignore_errors=True)
         clear.mkdir()
-        return usage(*command)
-
-    return min(once() for _ in range(_RUNS))
+        try:
+            runs.append(usage(*command))
+        except ChildProcessError:
+            if command[0] != "mbgc" or attempt == 1:
+                raise
+            continue
+        if len(runs) == _RUNS or runs[0].seconds > _LONG_SECONDS:
+            break
+    return min(runs)
 
 
 def _row(

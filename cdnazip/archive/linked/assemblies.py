@@ -40,8 +40,8 @@ class History(NamedTuple):
     blocks: int
 
 
-def no_history(text_end: int, recipe: int, *, seekable: bool = False) -> History:
-    return History(WalkCoder(text_end, LEVEL_OF_RECIPE[recipe], seekable=seekable), TextMask(), 0)
+def no_history(text_end: int, recipe: int) -> History:
+    return History(WalkCoder(text_end, LEVEL_OF_RECIPE[recipe]), TextMask(), 0)
 
 
 class WalkedBlock(NamedTuple):

@@ -200,7 +200,8 @@ class LinkedWriter:
             self._text, history = self._past.caught_up(self._threads)
         else:
             self._text = starting_text(self._reference)
-            history = no_history(self._text.end, self._header.recipe, seekable=self._seekable)
+            history = no_history(self._text.end, self._header.recipe)
+        history.coder.seekable = self._seekable
         self._text_written = self._text.end
         return AssemblyEncoder(self._text, history, self._header.recipe, self._threads)
 

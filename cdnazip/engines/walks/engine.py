@@ -41,7 +41,7 @@ class WalkCoder:
 
     def __init__(self, text_end: int, level: str = "default", *, seekable: bool = False) -> None:
         """`text_end` is the place after the reference. The rest affects only an encoder's choices."""
-        self._level, self._seekable, self._text_end = level, seekable, text_end
+        self._level, self.seekable, self._text_end = level, seekable, text_end
         self._model = new_model()
         self._trunk: Model | None = None
         self._returns = 0
@@ -68,8 +68,8 @@ class WalkCoder:
     def _encode(self, walks: Walks, effort: Effort) -> tuple[tuple[int, int, int], bytes]:
         self._numbering = self._numbering or Numbering(self.graph)
         turn = GO_ON
-        if walks.records[OPENS_SAMPLE, :1].any() and (self._seekable or self._level != "best"):
-            turn = choose_turn(self._model, self._trunk, self._returns, self._seekable)
+        if walks.records[OPENS_SAMPLE, :1].any() and (self.seekable or self._level != "best"):
+            turn = choose_turn(self._model, self._trunk, self._returns, self.seekable)
         self._returns += turn == RETURN
         self._take_turn(turn)
         edges = edges_in(self._model.graph)
