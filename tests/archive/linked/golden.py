@@ -6,7 +6,6 @@ times. Given names, it decodes those archives, and prints those that come out ri
 
 import hashlib
 import io
-import sys
 from functools import partial
 from pathlib import Path
 from unittest import mock
@@ -21,6 +20,7 @@ from cdnazip.progress import ignore
 from cdnazip.sequence.packed import MARGIN, PackedText
 from tests.archive import golden, samples
 from tests.archive.linked.strains import collection, draft, drafts, family, masked_drafts
+from tests.archive.pinning import Pinned
 from tests.archive.samples import HUMHBB, LAMBDA, fasta
 
 FOLDER = Path(__file__).with_name("golden")
@@ -134,20 +134,7 @@ def _digest_of(archive):
     return digest.hexdigest()
 
 
-def write_missing():
-    FOLDER.mkdir(exist_ok=True)
-    for name, make in (CASES | LONG_CASES).items():
-        if not (path := FOLDER / f"{name}.cdz").exists():
-            archive = make()
-            path.with_suffix(".sha256").write_text(_digest_of(archive) + "\n")
-            path.write_bytes(archive)
-            print(f"{path.name}: {len(archive):,} bytes")
-
-
-def decodes(name):
-    path = FOLDER / f"{name}.cdz"
-    return _digest_of(path.read_bytes()) == path.with_suffix(".sha256").read_text().strip()
-
+PINNED = Pinned(FOLDER, CASES | LONG_CASES, _digest_of)
 
 if __name__ == "__main__":
-    print(*filter(decodes, sys.argv[1:])) if sys.argv[1:] else write_missing()
+    PINNED.main()

@@ -1,17 +1,14 @@
 """Collections and walks that earlier versions wrote still decode, on any processor."""
 
-import os
-import subprocess
-import sys
-
 import pytest
 
 import cdnazip
 from cdnazip.archive.linked.masks import Masking
 from cdnazip.engines.walks.branches import FORK, GO_ON, RETURN
-from tests.archive.linked.golden import CASES, FOLDER, LONG_CASES, contents_of, decodes
+from tests.archive.linked.golden import CASES, FOLDER, LONG_CASES, PINNED, contents_of
 from tests.archive.linked.strains import drafts
-from tests.archive.samples import HUMHBB, ROOT
+from tests.archive.pinning import assert_decodes_on_a_baseline_processor
+from tests.archive.samples import HUMHBB
 
 
 def walked_pieces(name):
@@ -20,14 +17,11 @@ def walked_pieces(name):
 
 @pytest.mark.parametrize("name", CASES | LONG_CASES)
 def test_golden_walks_decode(name):
-    assert decodes(name)
+    assert PINNED.decodes(name)
 
 
 def test_golden_walks_decode_on_a_baseline_processor():
-    command = [sys.executable, "-m", "tests.archive.linked.golden", *CASES]
-    environment = os.environ | {"NUMBA_CPU_NAME": "generic"}
-    result = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
-    assert result.stdout.split() == list(CASES), result.stderr
+    assert_decodes_on_a_baseline_processor("tests.archive.linked.golden", CASES)
 
 
 def test_a_golden_collection_gives_its_last_member_alone():

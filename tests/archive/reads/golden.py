@@ -5,7 +5,6 @@ Never change or remove one. Beside each is the SHA-256 of its content, with a co
 
 import hashlib
 import io
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -16,6 +15,7 @@ import numpy as np
 import cdnazip
 from cdnazip.sequence.alphabet import DNA
 from tests.archive import samples
+from tests.archive.pinning import Pinned
 from tests.archive.reads.runs import GENOME, HABITS, fastq, interleaved, packed, pairs, small_blocks, unpacked
 
 FOLDER = Path(__file__).parent / "golden"
@@ -118,20 +118,7 @@ def _digest_of(archive):
     return hashlib.sha256(content).hexdigest()
 
 
-def write_missing():
-    FOLDER.mkdir(exist_ok=True)
-    for name, make in (CASES | LONG_CASES).items():
-        if not (path := FOLDER / f"{name}.cdz").exists():
-            archive = make()
-            path.with_suffix(".sha256").write_text(_digest_of(archive) + "\n")
-            path.write_bytes(archive)
-            print(f"{path.name}: {len(archive):,} bytes")
-
-
-def decodes(name):
-    path = FOLDER / f"{name}.cdz"
-    return _digest_of(path.read_bytes()) == path.with_suffix(".sha256").read_text().strip()
-
+PINNED = Pinned(FOLDER, CASES | LONG_CASES, _digest_of)
 
 if __name__ == "__main__":
-    print(*filter(decodes, sys.argv[1:])) if sys.argv[1:] else write_missing()
+    PINNED.main()

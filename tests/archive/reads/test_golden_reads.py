@@ -1,9 +1,5 @@
 """Archives of reads that earlier versions wrote still decode, on any processor."""
 
-import os
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 
@@ -15,21 +11,18 @@ from cdnazip.archive.reads.gathering import Pairing
 from cdnazip.archive.reads.scanning import WIDTH
 from cdnazip.archive.reads.sides import read_layout
 from cdnazip.progress import ignore
-from tests.archive.reads.golden import CASES, FOLDER, LONG_CASES, decodes
+from tests.archive.pinning import assert_decodes_on_a_baseline_processor
+from tests.archive.reads.golden import CASES, FOLDER, LONG_CASES, PINNED
 from tests.archive.reads.runs import frames_of
-from tests.archive.samples import ROOT
 
 
 @pytest.mark.parametrize("name", CASES | LONG_CASES)
 def test_golden_reads_decode(name):
-    assert decodes(name)
+    assert PINNED.decodes(name)
 
 
 def test_golden_reads_decode_on_a_baseline_processor():
-    command = [sys.executable, "-m", "tests.archive.reads.golden", *CASES]
-    environment = os.environ | {"NUMBA_CPU_NAME": "generic"}
-    result = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
-    assert result.stdout.split() == list(CASES), result.stderr
+    assert_decodes_on_a_baseline_processor("tests.archive.reads.golden", CASES)
 
 
 def test_they_cover_every_flag_form_stream_and_model():
