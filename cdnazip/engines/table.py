@@ -18,8 +18,12 @@ class Engine(Protocol):
         reference: Bases | None = None,
         threads: int | None = None,
         progress: Progress | None = None,
+        spread: bool = True,
     ) -> bytes:
-        """The payload, which does not depend on `threads`."""
+        """The payload, which does not depend on `threads`.
+
+        With `spread` it may be about 0.1% larger, so that more threads can share the work.
+        """
 
     def decode(
         self,

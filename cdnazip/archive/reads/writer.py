@@ -198,7 +198,11 @@ class ReadsWriter:
             self._crew.wait()
         threads = max(thread_count(self._threads) - self._crew.busy, 1)
         payload = engine_of(self._header.recipe).encode(
-            text, reference=given, threads=threads, progress=lambda n: self._progress(n * owed / len(text))
+            text,
+            reference=given,
+            threads=threads,
+            progress=lambda n: self._progress(n * owed / len(text)),
+            spread=False,  # the qualities keep the other threads busy
         )
         if has_rough_reads and len(text):
             self._encoder.settle(8 * len(payload) / len(text))

@@ -57,6 +57,7 @@ class ExactEngine:
         reference: Bases | None = None,
         threads: int | None = None,
         progress: Progress | None = None,
+        spread: bool = True,
     ) -> bytes:
         _KNOWN_ANSWERS[self._recipe].check()
         return encode_exact(bases, self._metric, reference=reference, threads=threads, progress=progress)

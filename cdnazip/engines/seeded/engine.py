@@ -2,6 +2,7 @@
 
 from cdnazip.engines.seeded.measure import code_length, code_lengths_in_order
 from cdnazip.engines.seeded.payload import decode_bases, encode_bases
+from cdnazip.engines.seeded.striping import stripe_count
 from cdnazip.kernels.simd import Array
 from cdnazip.progress import Progress
 from cdnazip.sequence.alphabet import Bases
@@ -18,8 +19,12 @@ class SeededEngine:
         reference: Bases | None = None,
         threads: int | None = None,
         progress: Progress | None = None,
+        spread: bool = True,
     ) -> bytes:
-        return encode_bases(bases, self._recipe, reference=reference, threads=threads, progress=progress)
+        stripes = None if spread else stripe_count(len(bases))
+        return encode_bases(
+            bases, self._recipe, reference=reference, threads=threads, progress=progress, stripes=stripes
+        )
 
     def decode(
         self,

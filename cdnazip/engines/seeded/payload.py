@@ -38,7 +38,7 @@ def encode_bases(
     progress: Progress | None = None,
     stripes: int | None = None,
 ) -> bytes:
-    """`stripes`, any power of two, is for measuring what stripes cost. Not every number decodes."""
+    """`stripes` is any power of two, but not every number decodes."""
     if len(bases) == 0:
         return b""
     _KNOWN_ANSWERS[recipe].check()
