@@ -1,1 +1,1 @@
-"""Bytes to streams and back, the .cdz container and the range coder."""
+"""Bytes to streams and back, the .cdz container, collections, and the compressor's Python API."""

@@ -70,7 +70,7 @@ def compress(
     """Any bytes to an archive."""
     archive = io.BytesIO()
     compress_file(
-        io.BytesIO(data),
+        _file_of(data, "compress"),
         archive,
         level=level,
         threads=threads,
@@ -85,7 +85,9 @@ def decompress(
     data: Data, *, threads: int | None = None, reference: ReferenceLike = None, max_size: int | None = None
 ) -> bytes:
     """An archive, or several end to end, to the original bytes. Raises ArchiveError for any damage."""
-    return b"".join(ArchiveReader(io.BytesIO(data), load_reference(reference), threads, None, max_size))
+    return b"".join(
+        ArchiveReader(_file_of(data, "decompress"), load_reference(reference), threads, None, max_size)
+    )
 
 
 def compress_file(
@@ -235,6 +237,18 @@ def load_reference(reference: ReferenceLike) -> Reference | None:
         return read_reference(decoded_files(file, "the one given"), path)
     except ArchiveError as error:
         raise ArchiveError(f"the reference cannot be read: {error}") from error
+
+
+def _file_of(data: Data, function: str) -> io.BytesIO:
+    try:
+        memoryview(data).release()
+    except TypeError:
+        encoded = 'text.encode() or b"ACGT"' if function == "compress" else "those that compress returned"
+        raise TypeError(
+            f"{function} takes bytes, such as {encoded}, and not {type(data).__name__}; "
+            f"for a path or an open file, use {function}_file"
+        ) from None
+    return io.BytesIO(data)
 
 
 def _output_for(source: File, output: File | None, name: Callable[[Path], Path]) -> File:

@@ -164,3 +164,15 @@ def test_a_collection_in_a_folder_may_need_a_reference(folder, phage, tmp_path):
         cdnazip.entropy(shelf)
     with pytest.raises(cdnazip.InputError, match="is a collection"):
         cdnazip.entropy(io.BytesIO((shelf / "one.cdz").read_bytes()))
+
+
+def test_text_given_to_compress_is_told_what_to_pass():
+    with pytest.raises(TypeError, match=r'text\.encode\(\) or b"ACGT".*not str.*compress_file'):
+        cdnazip.compress("ACGT")
+    with pytest.raises(TypeError, match=r"not NoneType.*decompress_file"):
+        cdnazip.decompress(None)
+
+
+def test_an_evaluation_gives_its_figure(phage):
+    result = cdnazip.evaluate([phage[:3000], phage[3000:]], ["a", "b"], fragment=200, folds=2)
+    assert isinstance(result.plot(), Figure)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,9 @@ from cdnazip.executors import LocalExecutor
 from cdnazip.outputs import StrPath
 from cdnazip.progress import Progress
 from cdnazip.sequence.records import Offsets, Records, Text, cut_pieces, take_pieces
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _BANDS = (0.0, 0.5, 0.7, 0.9, 0.99, 1.0)
 _MOST_ANNOTATED_CLASSES = 25
@@ -49,8 +52,8 @@ class Evaluation:
     calibration: list[Band]
     confusion: NDArray[np.int64]  # [true class, called class], and a last column for no class
 
-    def plot(self, path: StrPath) -> None:
-        """Draw the confusion matrix beside the calibration."""
+    def plot(self, path: StrPath | None = None) -> "Figure":
+        """The confusion matrix beside the calibration, also saved to any `path`."""
         names = [plain(str(label)) for label in self.classes]
         side = min(4 + 0.25 * len(names), 24)
         with figure_saved(path, size=(side + 4.5, side)) as figure:
@@ -67,6 +70,7 @@ class Evaluation:
             bands = self.calibration
             calibration.plot([b.mean_posterior for b in bands], [b.accuracy for b in bands], "o-")
             calibration.set(xlabel="posterior", ylabel="share right", title="calibration")
+        return figure
 
 
 class _Folded(NamedTuple):

@@ -3,6 +3,7 @@
 No n-gram crosses the end of a record or an unknown letter.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -221,8 +222,8 @@ def ngrams(
             raise InputError(
                 f"{files[0].source} is {files[0].alphabet.name}, but {file.source} is {file.alphabet.name}"
             )
-    names = [file.source for file in files]
-    names = [f"{name} {at}" if names.count(name) > 1 else name for at, name in enumerate(names, 1)]
+    uses = Counter(file.source for file in files)
+    names = [file.source + f" {at}" * (uses[file.source] > 1) for at, file in enumerate(files, 1)]
     return Ngrams(names, files, threads)
 
 
