@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from cdnazip.errors import CdnazipError as CdnazipError
     from cdnazip.errors import InputError as InputError
 
-__version__ = "1.0.0"
+__version__ = "2.0.0"
 
 # Public names are imported on first use, so that a command pays only for what it runs.
 _MODULES = {
