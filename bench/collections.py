@@ -5,6 +5,7 @@ two threads, and its time is the quickest of three whole processes, or of one th
 """
 
 import filecmp
+import math
 import shutil
 import sys
 import tempfile
@@ -19,20 +20,20 @@ _RUNS, _MOST_ATTEMPTS, _LONG_SECONDS = 3, 20, 10
 
 
 def _quickest(command: list[object], clear: Path) -> Usage:
-    """MBGC sometimes crashes as it ends. Such a run is not counted."""
+    """MBGC often crashes as it ends. Such a run is not counted, and if all are such, the time is NaN."""
     runs: list[Usage] = []
-    for attempt in range(_MOST_ATTEMPTS, 0, -1):
+    for _ in range(_MOST_ATTEMPTS):
         shutil.rmtree(clear, ignore_errors=True)
         clear.mkdir()
         try:
             runs.append(usage(*command))
         except ChildProcessError:
-            if command[0] != "mbgc" or attempt == 1:
+            if command[0] != "mbgc":
                 raise
             continue
         if len(runs) == _RUNS or runs[0].seconds > _LONG_SECONDS:
             break
-    return min(runs)
+    return min(runs, default=Usage(math.nan, math.nan))
 
 
 def _row(

@@ -23,7 +23,7 @@ from cdnazip.kernels.jit import kernel
 from cdnazip.kernels.lanes import LANES
 from cdnazip.kernels.simd import Array, element, u64
 from cdnazip.kernels.tapes import SLACK
-from cdnazip.progress import Progress
+from cdnazip.progress import Progress, ignore
 
 LARGEST_PART = 2**31 - 2 * LANES
 
@@ -36,11 +36,7 @@ _LEAST_SAVING = 0.005  # for which the network is worth its time
 _Advance = Callable[[int, int], None]  # codes the steps from one number up to another
 
 
-def _quiet(done: float) -> None:
-    pass
-
-
-def encode_part(qualities: Array, reads: Reads, strength: str, progress: Progress = _quiet) -> bytes:
+def encode_part(qualities: Array, reads: Reads, strength: str, progress: Progress = ignore) -> bytes:
     """`qualities` is uint8, every read's end to end. `progress` is told how many more are done."""
     _check(reads)
     if qualities.dtype != np.uint8 or len(qualities) != len(reads.letters):
@@ -56,7 +52,7 @@ def encode_part(qualities: Array, reads: Reads, strength: str, progress: Progres
     return payload if len(payload) <= len(qualities) else bytes([_STORED]) + qualities.tobytes()
 
 
-def decode_part(payload: bytes | memoryview, reads: Reads, progress: Progress = _quiet) -> Array:
+def decode_part(payload: bytes | memoryview, reads: Reads, progress: Progress = ignore) -> Array:
     """A damaged payload gives an ArchiveError or wrong qualities, in the time that a sound one takes."""
     _check(reads)
     count, method = len(reads.letters), payload[0] if len(payload) else None
@@ -162,7 +158,7 @@ def _encode_sample(strength: str) -> bytes:
     )
     reads = Reads(np.full(50, 40), letters, True, qualities == 5)
     encodings = _start_both(qualities, reads, _count_bytes(qualities), strength)
-    return b"".join(each.finish(_quiet) for each in encodings)
+    return b"".join(each.finish(ignore) for each in encodings)
 
 
 _KNOWN_ANSWERS = {
