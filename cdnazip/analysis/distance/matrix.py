@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cdnazip.analysis.distance import trees
+from cdnazip.analysis.distance.copies import LongCopies, Parts, parts_of
 from cdnazip.analysis.files import File, bare_name
 from cdnazip.analysis.inputs import Source, each_source, read
 from cdnazip.analysis.samples import each_sample
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_SEQUENCES = 5_000
+_REPETITIVE_BITS = 1.4  # a base; a genome takes more, and the model finds its copies unaided
 _log = logging.getLogger("cdnazip")
 
 
@@ -95,12 +97,12 @@ def distance(
     """
     recipe = recipe_id(level)
     names, sequences = named_sequences(sources, per_record, reference)
-    second, longest = sorted(sequences, key=len)[-2:]
+    second, longest = sorted((each.bases for each in sequences), key=len)[-2:]
     if isinstance(engine_of(recipe), ExactEngine):
         check_quadratic_length(len(longest), second)
     elif len(longest) + len(second) > MAX_BASES:
         raise LengthError(f"two sequences may have {MAX_BASES:,} bases together: compare chromosomes")
-    work, over, columns = len(sequences) * sum(map(len, sequences)), threading.Event(), []
+    work, over, columns = len(sequences) * sum(len(each.bases) for each in sequences), threading.Event(), []
 
     def count_done(bases: float) -> None:
         if over.is_set():  # a task is long, and must not outlast Ctrl-C or a failure
@@ -109,7 +111,9 @@ def distance(
             progress(bases / work)
 
     with open_executor(scheduler, workers=threads) as executor:
-        measure = partial(_measure_after, recipe=recipe, progress=count_done if executor.is_local else None)
+        measure = partial(
+            _measure_after, recipe=recipe, progress=count_done if executor.is_local else _uncounted
+        )
         try:
             for column in executor.map(measure, range(len(sequences)), executor.share(sequences)):
                 columns.append(column)
@@ -126,27 +130,43 @@ def distance(
     return Distances(names, matrix, explained)
 
 
+def _uncounted(bases: float) -> None:
+    """A worker elsewhere cannot tell its progress."""
+
+
 def _measure_after(
-    known: int, sequences: list[Bases], *, recipe: int, progress: Progress | None
+    known: int, sequences: list[Parts], *, recipe: int, progress: Progress
 ) -> NDArray[np.float64]:
     """C(x | y) for every x, with y learned once, and C(y) in y's place."""
-    engine, given, bits = engine_of(recipe), sequences[known], np.empty(len(sequences))
+    engine, given, bits = engine_of(recipe), sequences[known], np.zeros(len(sequences))
+    bits[known] = engine.code_length(given.bases, threads=1, progress=progress)
+    copies = LongCopies(given.bases) if bits[known] < _REPETITIVE_BITS * len(given.bases) else None
     after_given = (
-        partial(engine.code_length, given=given)
+        partial(engine.code_length, given=given.bases)
         if isinstance(engine, ExactEngine)
-        else Meter(recipe, given).code_length
+        else Meter(recipe, given.bases).code_length
     )
-    for number in sorted(range(len(sequences)), key=lambda number: len(sequences[number])):
-        measure = engine.code_length if number == known else after_given
-        bits[number] = measure(sequences[number], threads=1, progress=progress)
+
+    def measure(bases: Bases, progress: Progress) -> float:
+        return after_given(bases, threads=1, progress=progress) if len(bases) else 0.0
+
+    lengths = {number: each.length_without(given) for number, each in enumerate(sequences) if number != known}
+    for number in sorted(lengths, key=lengths.__getitem__):
+        bases = sequences[number].without_records_of(given)
+        progress(len(sequences[number].bases) - len(bases))
+        bits[number] = measure(bases, progress)
+        if copies and len(bases):
+            rest, copy_bits = copies.taken_from(bases)
+            if 0 < copy_bits < bits[number]:
+                bits[number] = min(bits[number], copy_bits + measure(rest, lambda _: progress(0)))
     return bits
 
 
 def named_sequences(
     sources: Source, per_record: bool, reference: ReferenceLike = None
-) -> tuple[list[str], list[Bases]]:
+) -> tuple[list[str], list[Parts]]:
     names: list[str] = []
-    sequences: list[Bases] = []
+    sequences: list[Parts] = []
     loaded = load_reference(reference)
     listed = each_source(sources)
     for sample in each_sample(listed, loaded):
@@ -161,12 +181,12 @@ def named_sequences(
             raise InputError(f"every pair is compressed, so at most {MOST_SEQUENCES:,} sequences are taken")
         if not is_split:
             names.append(records.source if isinstance(sources, Mapping) else _name_of(sample.source, records))
-            sequences.append(records.bases)
+            sequences.append(parts_of(records.bases, records.offsets))
             continue
         for name, record in zip(sample.record_names(records), records, strict=True):
             if len(record.bases):
                 names.append(name)
-                sequences.append(record.bases)
+                sequences.append(parts_of(record.bases, np.array([0, len(record.bases)])))
             else:
                 _log.warning(
                     "%s: the record %r has no bases, and is passed over", records.source, record.name

@@ -5,6 +5,7 @@ import pytest
 from Bio import Phylo
 
 import cdnazip
+from cdnazip.analysis.distance.copies import LongCopies
 from cdnazip.analysis.distance.matrix import Distances
 from cdnazip.engines.seeded import meter
 from cdnazip.engines.table import engine_of
@@ -124,3 +125,32 @@ def test_each_sequence_is_learned_once_and_a_pair_ignores_the_others(family, mon
     monkeypatch.setattr(meter, "primed_model", lambda *each: primings.append(each) or prime(*each))
     assert cdnazip.distance(family, progress=done.append).matrix[0, 3] == pair
     assert len(primings) == len(family) and sum(done) == pytest.approx(1)
+
+
+def near_copies(unit, count, random):
+    return np.tile(unit, (count, 1)) ^ (random.random((count, len(unit))) < 0.004).astype("u1")
+
+
+def test_the_same_deep_reads_are_copies_in_any_order(genomes, random):
+    reads = list(near_copies(genomes["phage"][:200], 1500, random))
+    samples = {"all": reads, "turned": [each[::-1] ^ 3 for each in reads[::-1]], "half": reads[::2]}
+    turned, half, _ = cdnazip.distance(samples)
+    assert turned.distance == 0
+    assert half.second_explained == 1 and 0.5 < half.first_explained < 0.75  # some reads recur
+
+
+def test_a_satellite_is_near_its_copy_with_one_change(genomes, random):
+    satellite = near_copies(genomes["phage"][:1000], 300, random).ravel()
+    changed = np.roll(satellite, 12_345)[::-1] ^ 3
+    changed[100_000] ^= 1
+    other = near_copies(genomes["phage"][:1000], 300, random).ravel()
+    copy, unrelated, _ = cdnazip.distance({"one": satellite, "changed": changed, "other": other})
+    assert 0 < copy.distance < 0.03 and unrelated.distance > 0.7
+
+
+def test_long_copies_leave_the_other_bases(random):
+    known, own = (random.integers(4, size=size, dtype=np.uint8) for size in (9000, 50))
+    own[[0, -1]] = known[2000] ^ 1, known[8999] ^ 2
+    bases = np.concatenate([known[:2000], own, known[6000:][::-1] ^ 3])
+    rest, bits = LongCopies(known).taken_from(bases)
+    assert rest.tolist() == own.tolist() and bits == pytest.approx(2 * np.log2(5050**2 * 18_000))
