@@ -20,7 +20,7 @@ from cdnazip.outputs import StrPath
 from cdnazip.sequence.alphabet import DNA
 from cdnazip.sequence.reader import EmptyError, read_text
 
-_COMPRESSED_ENDING = r"\.(gz|bgz|bz2|xz|zst|cdz)"
+_COMPRESSED_ENDING = r"\.(gz|bgz|bgzf|bz2|xz|zst|cdz)"
 _FORMAT_ENDINGS = re.compile(
     rf"(?<=.)(\.(fa|fas|fasta|fna|ffn|fsa|mfa|fq|fastq|gb|gbk|gbff|genbank|embl|seq|txt))?({_COMPRESSED_ENDING})*$",
     re.IGNORECASE,
@@ -49,6 +49,11 @@ class File:
     found_as: str = ""  # its path within the folder or collection in which it was found, if it was
     share: float = 1.0  # of the files found there
     size: int = 0  # roughly, in bases, for progress; 0 if unknown
+
+    @property
+    def is_compressed(self) -> bool:
+        """By its name, or as a collection's member."""
+        return callable(self.content) or bool(re.search(f"{_COMPRESSED_ENDING}$", self.name))
 
     @contextlib.contextmanager
     def open(self) -> Iterator[Iterator[bytes]]:

@@ -149,10 +149,10 @@ def each_source(sources: Source) -> list[Source]:
     """For a function that reports on each of several sources: `sources` as a list, even if it is one."""
     if isinstance(sources, Mapping):
         return [_Named(str(name), source) for name, source in sources.items()]
-    return [sources] if _is_single(sources) else list(sources)
+    return [sources] if is_single(sources) else list(sources)
 
 
-def _is_single(source: Source) -> bool:
+def is_single(source: Source) -> bool:
     if isinstance(source, np.ndarray):
         return source.dtype.kind in "iu" and source.ndim == 1
     single = isinstance(source, str | bytes | bytearray | os.PathLike | Record | Records | io.IOBase)
@@ -164,7 +164,7 @@ def _is_biopython(source: Source) -> bool:
 
 
 def _flatten(source: Source) -> Iterator[Source]:
-    if _is_single(source):
+    if is_single(source):
         yield source
     else:
         for each in each_source(source) if isinstance(source, Mapping) else source:

@@ -1,11 +1,14 @@
 """The options by which `classify`, `train` and `evaluate` are told their classes."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 import typer
 
 from cdnazip.errors import InputError
+
+if TYPE_CHECKING:
+    from cdnazip.archive.reference import Reference
 
 MethodName = Literal["compress", "parity", "hexamer"]
 Method = Annotated[
@@ -80,7 +83,7 @@ class ClassOptions(NamedTuple):
                 path.stat()
         return [file for path in paths for file in paths_in(path)]
 
-    def sources(self) -> dict[str, Any]:
+    def sources(self, reference: "Reference | None") -> dict[str, Any]:
         from cdnazip.analysis.classify import labelled
 
         self.files()
@@ -94,22 +97,22 @@ class ClassOptions(NamedTuple):
             raise typer.BadParameter("--annotation goes with --by-region")
         classes: dict[str, list[Any]] = {}
         if self.class_set and has_files and (self.labels or not ways):
-            classes = labelled.from_files(self.class_set, self.labels)
+            classes = labelled.from_files(self.class_set, self.labels, reference)
         if self.class_set and not classes:
-            classes = {name: [source] for name, source in self._by_record(self.class_set).items()}
+            classes = {name: [source] for name, source in self._by_record(self.class_set, reference).items()}
         for name, paths in self._named().items():
             classes.setdefault(name, []).extend(paths)
         if not classes:
             raise typer.BadParameter("no classes are given: use --class NAME=FILE or --classes")
         return labelled.by_class(classes, None)
 
-    def _by_record(self, path: Path) -> dict[str, Any]:
+    def _by_record(self, path: Path, reference: "Reference | None") -> dict[str, Any]:
         from cdnazip.analysis.classify import labelled
         from cdnazip.analysis.inputs import read
 
         if self.by_region:
-            return labelled.from_regions(path, self.annotation)
-        records = read(path)
+            return labelled.from_regions(path, self.annotation, reference)
+        records = read(path, reference=reference)
         if self.labels is not None:
             labels = labelled.labels_from_table(records, self.labels)
         else:

@@ -3,9 +3,9 @@
 import io
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +13,9 @@ import numpy as np
 from cdnazip.analysis.classify.letters import Queries, queries_of_records, spans_of
 from cdnazip.analysis.classify.verbatim import Tap, Verbatim
 from cdnazip.analysis.files import File, files_in
-from cdnazip.analysis.inputs import Source, each_source, is_path, read_batches
+from cdnazip.analysis.inputs import Source, each_source, is_path, is_single, read_batches
 from cdnazip.analysis.samples import each_sample
+from cdnazip.archive.reference import Reference
 from cdnazip.errors import InputError
 from cdnazip.kernels.simd import Array
 from cdnazip.opening import stream_of
@@ -49,6 +50,7 @@ class Reading(NamedTuple):
     paired: bool = False
     window: int | None = None
     verbatim: bool = False
+    reference: Reference | None = None  # for archives that need one
 
     def check(self) -> None:
         if self.window is not None and self.window < 1:
@@ -60,6 +62,7 @@ class Reading(NamedTuple):
 def query_batches(sources: Source, size: int, reading: Reading) -> Iterator[Batch]:
     """Of about `size` letters. An empty file among several gives a warning, unless all are empty."""
     reading.check()
+    sources = with_files_listed(sources)
     if reading.paired:
         yield from _pairs(each_source(sources), size // 2, reading)
     elif reading.window:
@@ -69,12 +72,21 @@ def query_batches(sources: Source, size: int, reading: Reading) -> Iterator[Batc
         yield from _records(sources, size, reading)
 
 
+def with_files_listed(sources: Source) -> Source:
+    """Files from `Path.glob` or a data frame's column as a list. Sequences stay as they come, one by one."""
+    if is_single(sources) or isinstance(sources, list | tuple | Mapping):
+        return sources
+    rest = iter(sources)
+    first = list(islice(rest, 1))
+    return [*first, *rest] if any(map(is_path, first)) else chain(first, rest)
+
+
 def _records(sources: Source, size: int, reading: Reading) -> Iterator[Batch]:
     any_read = False
     listed = sources if isinstance(sources, list | tuple) or is_path(sources) else [sources]
-    for sample in each_sample(listed, by_record=True):
+    for sample in each_sample(listed, reading.reference, by_record=True):
         try:
-            for batch in _sample_batches(_as_file(sample.source), size, reading):
+            for batch in _sample_batches(_as_file(sample.source, reading.reference), size, reading):
                 any_read = True
                 yield from _at_most(batch, size)
         except EmptyError as error:
@@ -83,13 +95,13 @@ def _records(sources: Source, size: int, reading: Reading) -> Iterator[Batch]:
         raise InputError("there is no sequence in any of the files given")
 
 
-def _as_file(source: Source) -> Source:
+def _as_file(source: Source, reference: Reference | None) -> Source:
     """An open file, or the text of a FASTQ file, has qualities too."""
     (only,) = source if isinstance(source, list) and len(source) == 1 else [source]
     if isinstance(only, str | bytes) and only[:1] in ("@", b"@"):
         return File("sequence", io.StringIO(only) if isinstance(only, str) else io.BytesIO(only))
     if isinstance(only, io.IOBase):
-        return File(str(getattr(only, "name", "") or "sequence"), only)  # type: ignore[arg-type]
+        return File(str(getattr(only, "name", "") or "sequence"), only, reference)  # type: ignore[arg-type]
     return only if isinstance(only, File) else source
 
 
@@ -97,10 +109,10 @@ def _sample_batches(source: Source, size: int, reading: Reading) -> Iterator[Bat
     if not isinstance(source, File):
         if reading.verbatim:
             raise InputError("only files can be split, not sequences in memory")
-        for records in read_batches(source, batch_size=size):
+        for records in read_batches(source, batch_size=size, reference=reading.reference):
             yield Batch(records.source, records.names, queries_of_records(records))
         return
-    tap = Tap(reading.verbatim, source.name)
+    tap = Tap(reading.verbatim, source.is_compressed)
     with source.open() as chunks:
         for records in read_batches(replace(source, content=stream_of(tap.through(chunks))), batch_size=size):
             queries = queries_of_records(records)
@@ -129,7 +141,12 @@ def _windows(batch: Batch, window: int) -> Batch:
 def _pairs(sources: list[Source], size: int, reading: Reading) -> Iterator[Batch]:
     # Listed once for each mate, so that a collection is read straight through by each.
     firsts, seconds = (
-        [file for each in sources for file in (files_in(each) if is_path(each) else [each])] for _ in range(2)
+        [
+            file
+            for each in sources
+            for file in (files_in(each, reading.reference) if is_path(each) else [each])
+        ]
+        for _ in range(2)
     )
     if len(firsts) == 1:
         yield from _interleaved(_records(firsts, 2 * size, reading))

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from cdnazip.analysis.classify.batches import Reading
+from cdnazip.analysis.classify.batches import Reading, with_files_listed
 from cdnazip.analysis.classify.census import Census
 from cdnazip.analysis.classify.classes import Classes, Method, learn
 from cdnazip.analysis.classify.judging import Judge, rules_for
@@ -18,11 +18,22 @@ from cdnazip.analysis.classify.runs import Call, Run
 from cdnazip.analysis.classify.spelling import Label, canonical
 from cdnazip.analysis.classify.taxonomy import Taxonomy
 from cdnazip.analysis.inputs import Source
+from cdnazip.archive.api import ReferenceLike, load_reference
 from cdnazip.errors import InputError
 from cdnazip.outputs import StrPath
 from cdnazip.progress import Progress
 
-_PARAMETERS = ("method", "priors", "closed", "min_posterior", "taxonomy", "abstain", "threads", "scheduler")
+_PARAMETERS = (
+    "method",
+    "priors",
+    "closed",
+    "min_posterior",
+    "taxonomy",
+    "abstain",
+    "reference",
+    "threads",
+    "scheduler",
+)
 
 
 def _rows_of(X: Source) -> Source:
@@ -37,6 +48,7 @@ class Classifier:
     query is in one of the classes. A name needs `min_posterior`: by default 0.9, or 0 if closed. `taxonomy`
     is a table of lineages, the folder of NCBI's dump, or a mapping of classes to lineages. `abstain` lets
     `predict` answer outside `classes_`, as by default it does unless scikit-learn's `fit(X, y)` was used.
+    `reference` opens the archives that need one, among classes and queries alike.
     Once fitted, it may be used by several threads.
     """
 
@@ -49,23 +61,24 @@ class Classifier:
         min_posterior: float | None = None,
         taxonomy: Taxonomy = None,
         abstain: bool | None = None,
+        reference: ReferenceLike = None,
         threads: int | None = None,
         scheduler: str | None = None,
     ) -> None:
         self.method, self.priors, self.closed = method, priors, closed
         self.min_posterior, self.taxonomy, self.abstain = min_posterior, taxonomy, abstain
-        self.threads, self.scheduler = threads, scheduler
+        self.reference, self.threads, self.scheduler = reference, threads, scheduler
 
     def fit(self, X: Source, y: Iterable[Label] | None = None, *, progress: Progress | None = None) -> Self:
         """Learn from sequences or files and a label for each, from a mapping of labels to those, or from a
         folder or a collection that has a file for each class."""
-        sources = by_class(_rows_of(X), y)
+        reference = load_reference(self.reference)
+        sources = by_class(_rows_of(X), y, reference)
         # A mistyped name must not wait for training.
         rules_for(self.method, list(sources), self.priors, self.closed, self.min_posterior)
-        refuse_too_much(sources)
-        classes = learn(
-            self.method, list(sources), (class_texts(*each) for each in sources.items()), progress
-        )
+        refuse_too_much(sources, reference)
+        texts = (class_texts(label, source, reference) for label, source in sources.items())
+        classes = learn(self.method, list(sources), texts, progress)
         return self._adopt(classes, abstains=y is None)
 
     def _adopt(self, classes: Classes, abstains: bool) -> Self:
@@ -118,7 +131,7 @@ class Classifier:
         progress: Progress | None = None,
     ) -> Census:
         """Count the calls, for a report and abundances. The folder `split` gets a file of reads for each."""
-        run = self.run(Reading(paired, window))
+        run, queries = self.run(Reading(paired, window)), with_files_listed(queries)
         with run.recording(queries, census=True, split=split, force=force) as census:
             for _ in run.calls(queries, progress):
                 pass
@@ -131,6 +144,7 @@ class Classifier:
         rules, tree = rules_for(classes.method, classes.labels, self.priors, *options)
         if forced:
             rules = rules._replace(priors=rules.priors._replace(foreign=0.0))
+        reading = reading._replace(reference=load_reference(self.reference))
         return Run(Judge(classes, rules, self.threads), tree, reading, self.scheduler)
 
     def _prediction(self, X: Source) -> tuple[Run, Iterator[Calls]]:

@@ -16,6 +16,7 @@ from cdnazip.analysis.classify.posteriors import NONE
 from cdnazip.analysis.classify.spelling import UNCLASSIFIED, Label
 from cdnazip.analysis.inputs import Source
 from cdnazip.analysis.plotting import figure_saved, plain
+from cdnazip.archive.api import ReferenceLike, load_reference
 from cdnazip.errors import InputError
 from cdnazip.executors import LocalExecutor
 from cdnazip.outputs import StrPath
@@ -99,21 +100,23 @@ def evaluate(
     closed: bool = False,
     min_posterior: float | None = None,
     seed: int = 0,
+    reference: ReferenceLike = None,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Evaluation:
     """Classify each record, or each `fragment` bases of it, by classes learned without that record.
 
     `X` and `y` are as for `Classifier.fit`. A class of one record is held out a part at a time.
-    `progress` is told what further share of the work is done.
+    `reference` opens archives that need one. `progress` is told what further share of the work is done.
     """
     if folds < 2 or seed < 0 or (fragment is not None and fragment < 1):
         raise InputError("there must be 2 folds or more, a seed from 0 up, and a base or more in a fragment")
-    sources = by_class(X, y)
+    loaded = load_reference(reference)
+    sources = by_class(X, y, loaded)
     labels = sorted(sources)
     rules, _ = rules_for(method, labels, priors, closed, min_posterior)
-    refuse_too_much(sources)
-    records = {label: read_class(label, source) for label, source in sources.items()}
+    refuse_too_much(sources, loaded)
+    records = {label: read_class(label, source, loaded) for label, source in sources.items()}
     classes = [_fold(label, records[label], folds, seed) for label in labels]
     tested = [each.units if fragment is None else cut_pieces(each.stretches, fragment) for each in classes]
     for label, offsets in zip(labels, tested, strict=True):

@@ -18,6 +18,7 @@ from cdnazip.analysis.files import File, files_in
 from cdnazip.analysis.inputs import Source, each_source, is_path, read
 from cdnazip.analysis.samples import bare_name, folder_entries, sample_batches
 from cdnazip.archive.decoding import is_collection
+from cdnazip.archive.reference import Reference
 from cdnazip.errors import InputError
 from cdnazip.outputs import StrPath
 from cdnazip.sequence.reader import EmptyError
@@ -30,11 +31,13 @@ _LEAST_OF_PLAIN, _LEAST_OF_COMPRESSED = 0.95, 0.75  # letters for each of a `Fil
 _log = logging.getLogger("cdnazip")
 
 
-def by_class(sources: Source, labels: Iterable[Label] | None) -> dict[Label, Source]:
+def by_class(
+    sources: Source, labels: Iterable[Label] | None, reference: Reference | None = None
+) -> dict[Label, Source]:
     """In the order given. A label goes with each source or else each record. Without labels, `sources`
     is a mapping, a folder or a collection."""
     if labels is None and is_path(sources) and holds_files(sources):
-        sources = from_files(sources)
+        sources = from_files(sources, reference=reference)
     if isinstance(sources, Mapping) != (labels is None):
         raise InputError(
             "give sequences and their labels, a mapping of labels to sequences, a folder or a collection"
@@ -42,7 +45,7 @@ def by_class(sources: Source, labels: Iterable[Label] | None) -> dict[Label, Sou
     own_labels = [_plain(label) for label in (sources if labels is None else labels)]
     items = list(sources.values()) if labels is None else each_source(sources)
     if len(items) != len(own_labels):
-        items = list(read(items))
+        items = list(read(items, reference=reference))
     if len(items) != len(own_labels):
         raise InputError(f"there are {len(items):,} records but {len(own_labels):,} labels")
     names = class_names(own_labels)
@@ -57,18 +60,18 @@ def _plain(label: Label) -> Label:
     return label.item() if isinstance(label, np.generic | np.ndarray) else label
 
 
-def read_class(label: Label, source: Source) -> Records:
+def read_class(label: Label, source: Source, reference: Reference | None) -> Records:
     try:
-        return read(join(list(sample_batches(source))))
+        return read(join(list(sample_batches(source, reference=reference))))
     except InputError as cause:
         raise InputError(f"class {label}: {cause}") from cause
 
 
-def class_texts(label: Label, source: Source) -> Iterator[Text]:
+def class_texts(label: Label, source: Source, reference: Reference | None) -> Iterator[Text]:
     """A batch at a time, cut wherever bases were not neighbours."""
     bases, name = 0, ""
     try:
-        for batch in sample_batches(source):
+        for batch in sample_batches(source, reference=reference):
             bases, name = bases + len(batch.bases), name or batch.source
             yield batch.bases, batch.stretch_offsets
         if not bases:
@@ -77,11 +80,11 @@ def class_texts(label: Label, source: Source) -> Iterator[Text]:
         raise InputError(f"class {label}: {cause}") from cause
 
 
-def refuse_too_much(classes: Mapping[Label, Source]) -> None:
+def refuse_too_much(classes: Mapping[Label, Source], reference: Reference | None) -> None:
     """By the sizes of FASTA files alone, so that it need not wait for them to be read."""
     letters = 0.0
     for source in (each for own in classes.values() for each in own):
-        for file in files_in(source) if is_path(source) else [source]:
+        for file in files_in(source, reference) if is_path(source) else [source]:
             if isinstance(file, File) and (ending := _FASTA_ENDING.search(file.name)):
                 letters += file.size * (_LEAST_OF_COMPRESSED if ending["more"] else _LEAST_OF_PLAIN)
     if letters > MOST_BASES:
@@ -92,10 +95,14 @@ def holds_files(path: StrPath) -> bool:
     return Path(path).is_dir() or is_collection(Path(path))
 
 
-def from_files(path: StrPath, table: StrPath | None = None) -> dict[str, list[Source]]:
+def from_files(
+    path: StrPath, table: StrPath | None = None, reference: Reference | None = None
+) -> dict[str, list[Source]]:
     """Each file of a folder or a collection is a class of its name, and so is each folder in it.
     A `table` labels those names instead. The result is empty if it has none of them."""
-    classes: dict[str, list[Source]] = _from_folder(path) if Path(path).is_dir() else _from_collection(path)
+    classes: dict[str, list[Source]] = (
+        _from_folder(path) if Path(path).is_dir() else _from_collection(path, reference)
+    )
     if table is None:
         return classes
     files = [PurePath(own[0].name).name for own in classes.values()]
@@ -109,9 +116,9 @@ def from_files(path: StrPath, table: StrPath | None = None) -> dict[str, list[So
     return dict(grouped)
 
 
-def _from_collection(path: StrPath) -> dict[str, list[Source]]:
+def _from_collection(path: StrPath, reference: Reference | None) -> dict[str, list[Source]]:
     """As the folder that was packed."""
-    files, classes = list(files_in(path)), defaultdict(list)
+    files, classes = list(files_in(path, reference)), defaultdict(list)
     names = [PurePath(file.found_as).parts for file in files]
     depth = len(PurePath(os.path.commonpath([PurePath(*parts[:-1]) for parts in names])).parts)
     for file, parts in zip(files, names, strict=True):
@@ -133,9 +140,11 @@ def _from_folder(folder: StrPath) -> dict[str, list[Source]]:
     return dict(classes)
 
 
-def from_regions(source: Source, annotation: StrPath | None = None) -> dict[str, Records]:
+def from_regions(
+    source: Source, annotation: StrPath | None = None, reference: Reference | None = None
+) -> dict[str, Records]:
     """The classes "coding" and "noncoding", each with its part of every record."""
-    whole = read(source, annotation=annotation)
+    whole = read(source, annotation=annotation, reference=reference)
     return {"coding": read(whole, regions="coding"), "noncoding": read(whole, regions="noncoding")}
 
 

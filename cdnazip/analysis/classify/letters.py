@@ -19,8 +19,9 @@ ERROR_RATES = (0.0, 0.0, 0.3, 0.13, 0.045, 0.012, 0.003, 0.0004)  # of each grad
 GRADES = len(ERROR_RATES)
 LEAST_SOUND_GRADE = 4
 _LOWEST_QUALITIES = (7, 12, 17, 23, 30)  # of the grades from 3 up
-# By a FASTQ character, and shifted into place.
-GRADE_BITS = (2 + np.digitize(np.arange(256) - ord("!"), _LOWEST_QUALITIES) << GRADE_SHIFT).astype(u8)
+_QUALITIES = np.arange(256) - np.array([[33], [64]])
+# [Phred+33 or Phred+64, FASTQ character], shifted into place.
+GRADE_BITS = (2 + np.digitize(_QUALITIES, _LOWEST_QUALITIES) << GRADE_SHIFT).astype(u8)
 
 
 class Queries(NamedTuple):

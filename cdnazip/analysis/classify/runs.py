@@ -62,6 +62,7 @@ class Run:
                 self._reading = self._reading._replace(verbatim=True)
                 self._reading.check()
                 files = [path for each in each_source(queries) if is_path(each) for path in paths_in(each)]
+                files += self._reading.reference.paths if self._reading.reference else ()
                 self._splitter = stack.enter_context(
                     splitting_into(split, self.tree.labels, inputs=[*inputs, *files], overwrite=force)
                 )

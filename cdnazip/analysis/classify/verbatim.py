@@ -12,7 +12,6 @@ import numpy as np
 from cdnazip.analysis.classify.letters import GRADE_BITS, UNKNOWN, Queries, spans_of
 from cdnazip.kernels.jit import kernel
 from cdnazip.kernels.simd import Array, element, i64, load, mask_bits, trailing_zeros, u8, u64
-from cdnazip.opening import is_compressed
 from cdnazip.sequence.names import FIRST_WORDS
 
 _FIRST_MARK = re.compile(rb"(?:\s|\xef\xbb\xbf|[;#][^\r\n]*[\r\n])*+([^;#])")
@@ -23,6 +22,9 @@ _FLAT_ENTRY = re.compile(
 )
 _LF, _CR, _SPACE, _FASTA_MARK, _FASTQ_MARK, _PLUS, _SEMICOLON, _HASH = b"\n\r >@+;#"
 _LANES = 32
+# A read has Phred+64 if its lowest and highest qualities are like these. As Phred+33, none would be below 26
+# and its best would be 57 to 73, which is above what short reads get and below what HiFi reads do.
+_LOWEST_OLD, _LEAST_TOP_OLD, _HIGHEST_OLD = b";Zj"
 
 
 class Verbatim(NamedTuple):
@@ -32,9 +34,9 @@ class Verbatim(NamedTuple):
 
 
 class Tap:
-    def __init__(self, keep: bool, name: str) -> None:
+    def __init__(self, keep: bool, is_compressed: bool) -> None:
         self._keep, self._text, self._mark = keep, bytearray(), b""
-        self._compression = ".gz" * is_compressed(name)
+        self._compression = ".gz" * is_compressed
 
     def through(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         for chunk in chunks:
@@ -121,19 +123,22 @@ def _cut_fastq(text: Array, queries: Queries, bounds: Array) -> None:
 @kernel
 def _grade(text: Array, start: int, letters: Array) -> int:
     """Return where the qualities end. Those that are all alike are placeholders, and are not used."""
-    end, count = start, 0
-    while end < len(text) and count < len(letters) and (text[end] == text[start] or text[end] <= _SPACE):
-        end, count = end + 1, count + i64(text[end] > _SPACE)
-    if count == len(letters):
+    end, count, lowest, highest = start, 0, u8(255), u8(0)
+    while end < len(text) and count < len(letters):
+        first, end = end, min(end + len(letters) - count, len(text))
+        for at in range(first, end):
+            quality = element(text, at)
+            lowest, highest = min(lowest, quality if quality > _SPACE else u8(255)), max(highest, quality)
+            count += i64(quality > _SPACE)
+    if lowest >= highest:
         return end
-    at = start
+    is_old = lowest >= _LOWEST_OLD and _LEAST_TOP_OLD <= highest <= _HIGHEST_OLD
+    grades, at = GRADE_BITS[i64(is_old)], start
     for base in range(len(letters)):
         at = _past_blanks(text, at)
         if at == len(text):
             break
         letter = element(letters, base)
-        letters[u64(base)] = (
-            letter & 3 | element(GRADE_BITS, element(text, at)) if letter != UNKNOWN else UNKNOWN
-        )
+        letters[u64(base)] = letter & 3 | element(grades, element(text, at)) if letter != UNKNOWN else UNKNOWN
         at += 1
     return at

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from cdnazip.cli import labelling
-from cdnazip.cli.analysis_options import SEQUENCE_HELP, Annotation
+from cdnazip.cli.analysis_options import SEQUENCE_HELP, Annotation, References
 from cdnazip.cli.cluster import Scheduler
 from cdnazip.cli.messages import counted, say
 from cdnazip.cli.options import Force, Output, Quiet, Threads
@@ -75,6 +75,7 @@ def command(
     all_classes: Annotated[
         bool, typer.Option("--all", help="Add every class's code length in bits.")
     ] = False,
+    reference: References = None,
     output: Output = None,
     report: Annotated[
         Path | None,
@@ -111,6 +112,7 @@ def command(
     from cdnazip.analysis.classify.batches import Reading
     from cdnazip.analysis.classify.labelled import holds_files
     from cdnazip.analysis.classify.taxonomy import taxonomy_files
+    from cdnazip.archive.api import load_reference
 
     given = labelling.ClassOptions(class_files, class_set, labels, label_pattern, by_region, annotation)
     if model and any(given):
@@ -124,8 +126,9 @@ def command(
         *queries,
         *([model] if model else given.files()),
         *(taxonomy_files(taxonomy) if taxonomy else ()),
+        *(reference or ()),
     ]
-    options = {
+    options: dict[str, Any] = {
         "priors": labelling.parse_priors(priors),
         "closed": closed,
         "min_posterior": min_posterior,
@@ -138,6 +141,7 @@ def command(
             stack.enter_context(results_to(path, inputs=inputs, force=force))
             for path in (output, report, abundance)
         )
+        options["reference"] = load_reference(reference)
         classifier = _classifier(model, given, method, options, quiet)
         run = classifier.run(reading)
         recording = run.recording(
@@ -179,7 +183,7 @@ def _classifier(
     from cdnazip.analysis.classify.classifier import Classifier
 
     if model is None:
-        sources = given.sources()
+        sources = given.sources(options["reference"])
         with progress_bar("learning", len(sources), quiet=quiet) as advance:
             return Classifier(method or "compress", **options).fit(sources, progress=advance)
     classifier = Classifier.load(model, **options)

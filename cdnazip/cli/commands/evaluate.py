@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, TextIO
 import typer
 
 from cdnazip.cli import labelling
-from cdnazip.cli.analysis_options import Annotation, Plot
+from cdnazip.cli.analysis_options import Annotation, Plot, References
 from cdnazip.cli.options import Force, Output, Quiet, Threads
 from cdnazip.cli.progress import progress_bar
 from cdnazip.cli.results import results_to
@@ -53,6 +53,7 @@ def command(
         Literal["summary", "calibration", "confusion"] | None,
         typer.Option(help="Show one table.  [default: all, but only the summary as tsv]"),
     ] = None,
+    reference: References = None,
     output: Output = None,
     plot: Plot = None,
     force: Force = False,
@@ -71,12 +72,14 @@ def command(
       cdnazip evaluate --classes genes.gb --by-region --fragment 54 --closed --method hexamer
     """
     from cdnazip.analysis.classify.evaluate import evaluate
+    from cdnazip.archive.api import load_reference
 
     given = labelling.ClassOptions(class_files, class_set, labels, label_pattern, by_region, annotation)
-    with results_to(output, inputs=given.files(), force=force, plot=plot) as stream:
+    with results_to(output, inputs=[given.files(), reference], force=force, plot=plot) as stream:
+        loaded = load_reference(reference)
         with progress_bar("evaluating", 1, quiet=quiet) as advance:
             result = evaluate(
-                given.sources(),
+                given.sources(loaded),
                 method=method or "compress",
                 folds=folds,
                 fragment=fragment,
@@ -84,6 +87,7 @@ def command(
                 closed=closed,
                 min_posterior=min_posterior,
                 seed=seed,
+                reference=loaded,
                 threads=threads,
                 progress=advance,
             )

@@ -192,3 +192,40 @@ def test_more_pairs_than_there_was_room_for(genomes, random):
     gene = genomes["phage"][:300]
     found = match(index_of(*[gene] * 40), *draw_reads(gene, 30, random, 0))
     assert (np.diff(found.offsets) == 40).all() and len(set(found.classes[-40:])) == 40
+
+
+@pytest.mark.parametrize(
+    "tail",
+    [
+        "AGATCGGAAGAGCACACGTCTGAACTCCAGTCACATCACGATCTCGTATGCCGTCTTCTGCTTG" + "G" * 200,
+        "CTGTCTCTTATACACATCTCCGAGCCCACGAGACTAAGGCGAATCTCGTATGCCGTCTTCTGCTTG" + "A" * 200,
+        "GGGGGGGGGGGGGGGGGGGGGGGGGGGGGGGGGGGGGGGGT" * 6,
+        "N" * 250,
+    ],
+    ids=["TruSeq", "Nextera", "dark cycles", "N"],
+)
+def test_what_follows_a_short_insert_counts_for_nothing(genomes, tail):
+    """Though another class holds it, as many a draft holds an adapter."""
+    classifier = Classifier().fit({"host": genomes["human"], "draft": [genomes["phage"], tail[:90] + "C"]})
+    reads = [DNA.spell(genomes["human"][20_000 + 99 * n :][:n]) + tail for n in range(30, 46)] + [tail]
+    calls = list(classifier.classify(reads))
+    assert [call.label for call in calls] == ["host"] * 16 + ["unclassified"]
+    assert calls[0].bases == 30 + len(tail.strip("N"))
+    other_strands = [read[::-1].translate(str.maketrans("ACGT", "TGCA")) for read in reads]
+    assert [call[:3] for call in classifier.classify(other_strands[:-1])] == [call[:3] for call in calls[:-1]]
+
+
+def test_a_simple_repeat_that_matches_elsewhere_costs_a_read_nothing(genomes):
+    human, repeat = DNA.spell(genomes["human"]), "CA" * 20
+    classifier = Classifier().fit({"host": human[:9000] + repeat + human[9000:]})
+    assert (
+        classifier.predict([human[at : at + 70] + 2 * repeat for at in (900, 3000)]).tolist() == ["host"] * 2
+    )
+
+
+def test_old_qualities_are_told_from_very_good_ones(classifier, genomes, random):
+    read = genomes["phage"][3000:3150].copy()
+    read[50:] ^= random.integers(4, size=100, dtype=np.uint8) * (random.random(100) < 0.45)
+    qualities = np.repeat([38, 2], [50, 100])
+    new, old, hifi = (next(classifier.classify(fastq(read, qualities + shift))) for shift in (0, 31, 50))
+    assert new == old and new.label == "phage" and hifi.bits_per_base > new.bits_per_base + 0.1

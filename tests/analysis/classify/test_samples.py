@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from bench.simulation import draw_reads
-from cdnazip import Classifier, InputError, pack
+from cdnazip import Classifier, InputError, compress_file, pack
 from cdnazip.analysis.classify import census, judging
 from cdnazip.analysis.classify.taxonomy import tree_of
 from cdnazip.sequence.alphabet import DNA
@@ -247,3 +247,33 @@ def test_the_command_writes_every_output(program, corpus_folder, mates):
     assert "both an input" in program.fails(*common, "0.fq", "-fo", "0.fq")
     assert "different file" in program.fails(*common, "0.fq", "-o", "x", "--report", "x")
     assert program(*common, "1.fq", "--window=70").stdout.splitlines()[2].endswith(b"\t70\t120")
+
+
+def test_archives_that_need_a_reference_serve_as_classes_and_queries(program, corpus_folder, mates):
+    phage, human = corpus_folder / "lambda.fa", corpus_folder / "humhbb.gb"
+    reads = [program.folder / f"r_{mate}.fq" for mate in (1, 2)]
+    for path, own in zip(reads, zip(*mates, strict=True), strict=True):
+        path.write_text("".join(own))
+        compress_file(path, reference=phage, level="fast")
+    (program.folder / "ref.fa").write_bytes(phage.read_bytes())
+    (program.folder / "lambda.fa").write_bytes(phage.read_bytes() + b"ACGT\n")
+    (program.folder / "humhbb.gb").write_bytes(human.read_bytes())
+    program("pack", "lambda.fa", "humhbb.gb", "--reference=ref.fa", "-l", "fast", "-o", "set.cdz")
+    classes, needed = ("--classes", "set.cdz"), ("--reference", "ref.fa")
+    assert "--reference" in program.fails("train", *classes, "-o", "m.cdm")
+    assert "both an input" in program.fails("train", *classes, *needed, "-fo", "ref.fa")
+    program("train", *classes, *needed, "-o", "m.cdm")
+    done = program(
+        "classify", "--model=m.cdm", *needed, "--paired", "r_1.fq.cdz", "r_2.fq.cdz", "--split=out"
+    )
+    assert done.stderr == "30 pairs: 33.33% humhbb, 33.33% lambda, 33.33% unclassified\n"
+    written = gzip.decompress((program.folder / "out" / "lambda_2.fq.gz").read_bytes())
+    assert written.decode() == "".join(second for _, second in mates[::3])
+    assert b"humhbb" in program("evaluate", *classes, *needed, "--fragment=5000").stdout
+
+
+def test_files_from_a_generator_are_files(classifier, mates, tmp_path):
+    (tmp_path / "r.fq").write_text("".join(first for first, _ in mates))
+    assert list(classifier.classify(tmp_path.glob("*.fq"))) == list(classifier.classify(tmp_path / "r.fq"))
+    assert len(classifier.census(tmp_path.glob("*.fq"), split=tmp_path / "out").calls()) == 3
+    assert (tmp_path / "out" / "human.fq").read_text().count("/1 x") == 10

@@ -112,7 +112,7 @@ def align(alignment: Alignment, anchors: Anchors, index: Index, piece: Piece, si
                 _clear(fates, start, at)
         is_near = copies > 0 and abs(diagonal - last_diagonal) < _NEARBY
         toll = _NEARBY_BITS if is_near else index.place_bits + _PARTIAL_BITS * (end - start < size)
-        if score < toll + _LEAST_GAIN:
+        if score < toll + _LEAST_GAIN or _worth(piece, start, end) < toll:
             _clear(fates, start, end)
             continue
         alignment.tolls[(start + end) // 2 // WORD] += toll
@@ -120,6 +120,15 @@ def align(alignment: Alignment, anchors: Anchors, index: Index, piece: Piece, si
         if end - start == size:
             break
     return copies
+
+
+@kernel
+def _worth(piece: Piece, start: int, end: int) -> float:
+    """The most bits that aligning these bases could save."""
+    bits = 0.0
+    for word in range(start // WORD, (end + WORD - 1) // WORD):
+        bits += piece.worths[word] * (min(end, (word + 1) * WORD) - max(start, word * WORD))
+    return bits
 
 
 @kernel

@@ -172,13 +172,17 @@ def _end_of_class(index: Index, owner: int, low: int, high: int) -> int:
 
 @kernel
 def _compare(index: Index, piece: Piece, diagonal: int, start: int, end: int) -> tuple[int, int]:
-    """The mismatches, and a rank to which words that do not match, such as an adapter's, add no noise."""
-    count = rank = 0
+    """The mismatches, and a rank to which words that do not match, such as an adapter's, add no noise.
+    A simple repeat adds little, since a longer one may lie anywhere."""
+    count, rank = 0, 0.0
     for at in range(start, end, WORD):
         difference = word_at(piece.words, MARGIN + at) ^ word_at(index.words, diagonal + at)
         own = mismatches(difference, end - at)
-        count, rank = count + own, rank + max(min(end - at, WORD) - 2 * own, 0)
-    return count, rank
+        count, rank = (
+            count + own,
+            rank + max(min(end - at, WORD) - 2 * own, 0) * element(piece.worths, at // WORD),
+        )
+    return count, i64(rank)
 
 
 @kernel

@@ -9,6 +9,7 @@ from cdnazip.analysis.classify.letters import GRADES, UNGRADED, Queries
 from cdnazip.analysis.classify.matching.alignment import Alignment, align, new_alignment
 from cdnazip.analysis.classify.matching.anchors import OWNERS, SHORT, Anchors, find_anchors, new_anchors
 from cdnazip.analysis.classify.matching.index import Index
+from cdnazip.analysis.classify.matching.inserts import insert_of
 from cdnazip.analysis.classify.matching.likelihood import (
     KINSHIPS,
     MEMBER,
@@ -107,7 +108,11 @@ def _match_queries(index: Index, scratch: _Scratch, queries: Queries, first: int
                 size = len(letters) * (number + 1) // pieces - start
                 fill_piece(scratch.piece, letters, reverse, start, size)
                 is_graded |= _count_bases(scratch.piece, size, found, query)
-                touched = _match_piece(index, scratch, size, touched)
+                low, high = insert_of(scratch.piece, size) if size <= SHORT else (0, size)
+                if 0 < high - low < size:
+                    fill_piece(scratch.piece, letters, reverse, low, high - low)
+                if low < high:
+                    touched = _match_piece(index, scratch, high - low, touched)
         is_short = found.bases[query] <= SHORT * queries.spans.shape[1]
         for row in range(-1, touched):
             owner = classes if row < 0 else scratch.touched[row]
