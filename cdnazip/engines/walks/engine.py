@@ -45,6 +45,7 @@ class WalkCoder:
         self._model = new_model()
         self._trunk: Model | None = None
         self._returns = 0
+        self._has_left_trunk = False  # whether the model has begun afresh since it was saved
         self._way: list[Piece] = []
         self._numbering: Numbering | None = None
         self._marks = np.zeros(1, np.int32)
@@ -68,7 +69,9 @@ class WalkCoder:
     def _encode(self, walks: Walks, effort: Effort) -> tuple[tuple[int, int, int], bytes]:
         self._numbering = self._numbering or Numbering(self.graph)
         turn = GO_ON
-        if walks.records[OPENS_SAMPLE, :1].any() and (self.seekable or self._level != "best"):
+        # The numbering can follow the model back to the trunk only while it has the trunk's edges.
+        may_turn = (self.seekable or self._level != "best") and not self._has_left_trunk
+        if may_turn and walks.records[OPENS_SAMPLE, :1].any():
             turn = choose_turn(self._model, self._trunk, self._returns, self.seekable)
         self._returns += turn == RETURN
         self._take_turn(turn)
@@ -126,7 +129,7 @@ class WalkCoder:
         elif turn == RETURN:
             self._model = copied(self._trunk)
         if is_full(edges_in(self._model.graph)):
-            self._model = new_model()
+            self._model, self._has_left_trunk = new_model(), self._trunk is not None
 
     def _prepare(self, piece: Piece) -> bool:
         """Make room for it. False if it is impossible."""

@@ -133,6 +133,17 @@ class TestBranches:
         assert archive.turns.count(branches.RETURN) > 1
         archive.check(Twin())
 
+    def test_a_model_that_has_begun_afresh_returns_no_more(self, monkeypatch):
+        files = list(population(90, 1500))
+        archive = filled(files[:27], 3, seekable=True)
+        with monkeypatch.context() as patch:
+            patch.setattr(graph, "_MOST_EDGES", graph.edges_in(archive.coder.graph) - 1)
+            patch.setattr(branches, "_TRUNK_PER_BRANCH", 0)
+            archive.add(*files[27:30])
+        for start in range(30, 90, 3):
+            archive.add(*files[start : start + 3])
+        assert branches.FORK in archive.turns[:9] and not any(archive.turns[9:])
+
     def test_they_end_unless_seekable(self):
         files = list(population(120, 1500))
         few, many = (filled(files, 2, seekable=each).turns.count(branches.RETURN) for each in (False, True))
@@ -262,3 +273,12 @@ def test_random_bytes_decode_to_some_walks_or_are_refused(end):
 def test_an_impossible_piece_is_refused(piece):
     with pytest.raises(ArchiveError, match="impossible"):
         WalkCoder(MARGIN).decode(*piece)
+
+
+def test_a_query_does_not_depend_on_what_follows_its_letters():
+    ends, opens = np.array([40]), np.ones(1, np.uint8)
+    first, second = (
+        read_query(np.frombuffer(bases(40).encode() + slack * 32, np.uint8).copy(), ends, opens)
+        for slack in (b"A", b"T")
+    )
+    assert first.words.tolist() == second.words.tolist()

@@ -28,6 +28,8 @@ def read_query(letters: Array, ends: Array, opens_sample: Array) -> Query:
     runs, bounds = np.empty((1 << 10, 3), np.int64), np.concatenate([[0], ends]) + MARGIN
     while (found := _pack(letters, bounds, words, runs)) > len(runs):
         runs = np.empty((found, 3), np.int64)
+    if spare := -count % WORD:  # habits hash whole words, and must not depend on what the slack held
+        words[(MARGIN + count) // WORD] &= (1 << 2 * (WORD - spare)) - 1
     return Query(words, runs[:found], bounds, opens_sample)
 
 
