@@ -2,7 +2,7 @@
 
 A *record* is a stretch of lines that are not empty and do not start with ">", ";", CR or NUL, and whose first
 line does not look like words. Whoever stores the letters stores where the records end, so the layout of an
-evenly wrapped one need not.
+evenly wrapped one need not, and nor need a header that states its record's length, as assemblers' do.
 """
 
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cdnazip.archive.container import STREAM_ALLOWANCE, Stream, damaged
+from cdnazip.archive.streams.layout import read_decimal, write_decimal
 from cdnazip.archive.streams.lines import CR, LF
 from cdnazip.archive.streams.splitting import NOTHING, Streams
 from cdnazip.kernels.jit import kernel
@@ -30,6 +31,7 @@ from cdnazip.kernels.tapes import SLACK, STRIDE, blank_tape, copy_bytes, put_byt
 
 # The layout is numbers, each n * 8 + an operation. The last two are added to an ending.
 _TEXT_LINE, _TEXT_REST = 0, 1  # the next line of the text stream, with its line feed or without
+_TELLING_LINE = 8 + _TEXT_LINE  # in which the first NUL stands for the length of the present record
 _LINES = 2  # lines of n letters, as many as the next number says
 _WRAPPED = 5  # the rest of the record in lines of n letters, or for 0 in one line
 _ENDS_LF, _ENDS_CRLF, _ENDS_BARE = range(3)
@@ -129,20 +131,49 @@ def _starts_with_words(content: Array, at: int, stop: int) -> bool:
 @kernel
 def _split(content: Array, stops: Array, tapes: _Tapes, firsts: Array) -> None:
     used, at = tapes.used, i64(0)
+    header = length_at = i64(0)  # in the text: the line before the record, and the last record's length
     for file, stop in enumerate(stops):
         while at < stop:
             if _starts_text(content, at) or _starts_with_words(content, at, stop):
+                header = used[_TEXT]
                 length = _copy_line(content, at, stop, tapes.text, used[_TEXT])
                 at, used[_TEXT] = at + length + 1, put_byte(tapes.text, used[_TEXT] + length, LF)
                 used[_LAYOUT] = put_byte(
                     tapes.layout, used[_LAYOUT], _TEXT_LINE if at <= stop else _TEXT_REST
                 )
             else:
+                start, operation = used[_LETTERS], used[_LAYOUT] - 1
                 at = _split_record(content, at, stop, tapes)
+                is_habit, length_at = length_at >= 0, _find_length(tapes, header, used[_LETTERS] - start)
+                if is_habit and length_at >= 0:  # one that agrees by chance is cheaper as it is
+                    _drop_length(tapes, length_at)
+                    put_byte(tapes.layout, operation, _TELLING_LINE)
+                header = used[_TEXT]
             if used[_TEXT] > at + STREAM_ALLOWANCE:  # each file may add a line feed
                 used[_TEXT] = len(tapes.text)
                 return
-        at, firsts[file + 1] = stop, used[_RECORDS]
+        at, header, firsts[file + 1] = stop, used[_TEXT], used[_RECORDS]
+
+
+@kernel
+def _find_length(tapes: _Tapes, at: int, letters: int) -> int:
+    """Where the text next has that number, or -1 if it has none before a NUL."""
+    while at < tapes.used[_TEXT] and element(tapes.text, at):
+        value, digits = read_decimal(tapes.text, at)
+        if value == letters and element(tapes.text, at) != _ZERO:
+            return at
+        at += max(digits, 1)
+    return -1
+
+
+@kernel
+def _drop_length(tapes: _Tapes, at: int) -> None:
+    """Put a NUL for the number there."""
+    text, stop = tapes.text, tapes.used[_TEXT]
+    _, digits = read_decimal(text, at)
+    for place in range(at + digits, stop):
+        text[u64(place - digits + 1)] = element(text, place)
+    text[u64(at)], tapes.used[_TEXT] = 0, stop - digits + 1
 
 
 @kernel
@@ -236,7 +267,18 @@ def _join(tapes: _Tapes, content: Array) -> bool:
     while at < len(layout):
         number, at = take_number(layout, at)
         operation, width = number & 7, number >> 3
-        if number < 0 or (operation > _TEXT_REST and record == len(ends)):
+        if number < 0 or (number > _TEXT_REST and record == len(ends)):
+            return False
+        if number == _TELLING_LINE:
+            while text < text_size and written < size and element(tapes.text, text) not in (0, LF):
+                content[u64(written)], written, text = element(tapes.text, text), written + 1, text + 1
+            if text == text_size or element(tapes.text, text):
+                return False
+            length = ends[record] - (ends[record - 1] if record else 0)
+            written, text = write_decimal(content, written, length), text + 1
+            if written > size:
+                return False
+        elif operation <= _TEXT_REST and width:
             return False
         if operation <= _TEXT_REST:
             length = _copy_line(tapes.text, text, min(text_size, text + size - written), content, written)

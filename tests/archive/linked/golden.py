@@ -66,6 +66,13 @@ def _masked():
     return collection([*files[:20], *(samples.soft_masked(each.upper(), 90) for each in files[20:])])
 
 
+def _stated_lengths():
+    """As SPAdes names its contigs, but for one whose length is wrong."""
+    contigs = [LAMBDA[at : at + 9 + at % 1200] for at in range(0, 9000, 97)]
+    names = [b"NODE_%d_length_%d_cov_7.5" % (n, len(each) + (n == 40)) for n, each in enumerate(contigs)]
+    return collection([b"".join(map(fasta, contigs, names))])
+
+
 def _one_file():
     return cdnazip.compress(b"".join(drafts(60)), level="fast")
 
@@ -108,6 +115,7 @@ CASES = {
     "appended": _grown,
     "seekable": partial(_grown, seekable=True),
     "masked": _masked,
+    "stated-lengths": _stated_lengths,
     "one-file": _one_file,
     "reference": _with_reference,
 }
