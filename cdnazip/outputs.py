@@ -24,6 +24,10 @@ _unfinished: set[StrPath] = set()
 _creation = threading.RLock()
 
 
+class AlreadyExistsError(InputError):
+    """An output's name is taken."""
+
+
 class Access(NamedTuple):
     """Who may use an output. An owner or group that is None is left as a new file has it."""
 
@@ -80,7 +84,7 @@ def check_output(path: StrPath, *, inputs: Iterable[StrPath] = (), overwrite: bo
 
 
 def already_exists(path: StrPath) -> InputError:
-    return InputError(f"{path} already exists; use -f (force=True) to replace it")
+    return AlreadyExistsError(f"{path} already exists; use -f (force=True) to replace it")
 
 
 class PartialFile:

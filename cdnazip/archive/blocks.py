@@ -10,10 +10,12 @@ import xxhash
 
 from cdnazip.archive.container import STREAM_ALLOWANCE, Block, Codec, Part, Stream, damaged
 from cdnazip.archive.streams.packing import (
+    FARTHEST_REPEAT,
     Effort,
     effort_within,
     efforts_within,
     pack,
+    pack_bulk,
     pack_contig_names,
     pack_names,
     unpack,
@@ -33,6 +35,7 @@ _FLOOR_NS = 50e6
 _NS_PER_BASE = {"fast": 2, "default": 6, "best": 200, "exact": 200}
 # Annotation and content that is not DNA are the bulk of their files, and get a time of their own.
 _PROSE_NS = {"fast": 100e6, "default": 30e9, "best": 1e15, "exact": 1e15}
+_BYTES_PER_PROSE_TIME = 1e9  # once earlier blocks have spent that time, it is earned again at this rate
 _PART_BYTES = {Effort.LIGHT: 1 << 22, Effort.MEDIUM: 1 << 24, Effort.HEAVY: 1 << 26}
 _MOST_HEAVY_THREADS = 4  # each takes 400 MB
 _EXPERTS = {"fast": 32, "default": 256, "best": 2048, "exact": 2048}  # earlier records that predict gaps
@@ -51,6 +54,7 @@ class Coding(NamedTuple):
     reference: Bases | None
     threads: int
     progress: Progress  # told how much more of the block, from 0 to 1, is done
+    prose_before: int = 0  # in encoding: the bytes of it in the blocks that share their time with this one
 
 
 class Unpacked(NamedTuple):
@@ -169,25 +173,36 @@ def encode_stream(block: Unpacked, stream: Stream, coding: Coding, progress: Pro
 
     is_names = stream == Stream.TEXT and block.text_is_names
     is_prose = stream in (Stream.TEXT, Stream.CONTENT) and not is_names
+    is_bulk = stream == Stream.CONTENT or (is_prose and len(data) > _GENOME_ANNOTATION_BYTES)
     packer = pack if not is_names else pack_contig_names if _is_one_genome(block) else pack_names
 
     def pack_with(efforts: list[tuple[Effort, int]], report: Progress) -> list[Part]:
         jobs: list[_Job] = []
         for effort, size in efforts:
             start = jobs[-1][0].stop if jobs else 0
-            spans = _cut(start, size, _PART_BYTES[Effort.MEDIUM if is_names else effort])
-            jobs += [(span, partial(packer, data[span], effort, report)) for span in spans]
-        most = _MOST_HEAVY_THREADS if efforts[0][0] == Effort.HEAVY else coding.threads
+            # With no bases to wait for, the quickest effort needs small parts to keep all threads at work.
+            is_far = is_bulk and (effort != Effort.LIGHT or stream == Stream.TEXT)
+            part_bytes = _PART_BYTES[Effort.MEDIUM if is_names else effort]
+            spans = _cut(start, size, FARTHEST_REPEAT if is_far and effort != Effort.HEAVY else part_bytes)
+            jobs += [
+                (each, partial(pack_bulk if is_far else packer, data[each], effort, report)) for each in spans
+            ]
+        most = _MOST_HEAVY_THREADS if is_far or efforts[0][0] == Effort.HEAVY else coding.threads
         return _make_parts(stream, jobs, min(coding.threads, most))
 
-    allowed = _PROSE_NS[level] if is_prose else _FLOOR_NS + _NS_PER_BASE[level] * len(block.bases)
+    allowed = _prose_ns(coding, len(data)) if is_prose else _FLOOR_NS + _NS_PER_BASE[level] * len(block.bases)
     effort = effort_within(allowed, len(data))
-    is_bulk = stream == Stream.CONTENT or (is_prose and len(data) > _GENOME_ANNOTATION_BYTES)
     efforts = efforts_within(allowed, len(data)) if is_bulk else [(effort, len(data))]
     parts = pack_with(efforts, progress)
     if len(efforts) > 1 and len(data) <= _PART_BYTES[effort]:  # one part would keep repeats that two lose
         return min(parts, pack_with([(effort, len(data))], lambda _: None), key=_stored_size)
     return parts
+
+
+def _prose_ns(coding: Coding, size: int) -> float:
+    whole = _PROSE_NS[LEVEL_OF_RECIPE[coding.recipe]]
+    earned = min(_FLOOR_NS + whole * size / _BYTES_PER_PROSE_TIME, whole)
+    return max(whole - Effort.HEAVY.value * coding.prose_before, earned)
 
 
 def _make_parts(stream: Stream, jobs: list[_Job], threads: int) -> list[Part]:

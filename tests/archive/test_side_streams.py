@@ -13,7 +13,7 @@ import pytest
 import cdnazip
 from cdnazip.archive import blocks
 from cdnazip.archive.container import Codec, ContainerWriter, Stream
-from cdnazip.archive.streams.packing import Effort, efforts_within, pack, pack_names, unpack
+from cdnazip.archive.streams.packing import Effort, efforts_within, pack, pack_bulk, pack_names, unpack
 from cdnazip.engines import mixing
 from cdnazip.engines.gaps import engine as gaps_engine
 from cdnazip.engines.names import engine as names_engine
@@ -123,3 +123,16 @@ def test_a_model_that_computes_something_else_writes_nothing(engine, monkeypatch
 
 def test_two_efforts_do_not_store_a_repeat_twice():
     assert len(cdnazip.compress(samples.noise(20_000) * 50, level="fast")) < 21_000
+
+
+def test_bulk_finds_repeats_from_many_megabytes_back():
+    data = np.frombuffer(samples.noise(5_000_000) * 2, np.uint8)
+    for effort in (Effort.LIGHT, Effort.MEDIUM):
+        codec, stored = pack_bulk(data, effort, lambda _: None)
+        assert len(stored) < 5_100_000 and np.array_equal(unpack(codec, stored, len(data)), data)
+
+
+def test_what_is_compressed_already_is_spared_the_slowest_codec(monkeypatch):
+    monkeypatch.delattr("lzma.LZMACompressor")
+    content = samples.noise(1 << 20)
+    assert cdnazip.decompress(cdnazip.compress(content)) == content

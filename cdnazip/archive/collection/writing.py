@@ -22,7 +22,15 @@ from cdnazip.archive.sources import File, handle_of, path_of
 from cdnazip.errors import CdnazipError, InputError
 from cdnazip.executors import thread_count
 from cdnazip.levels import Level, recipe_id
-from cdnazip.outputs import Access, StrPath, atomic_output, check_output, file_identity, is_stream
+from cdnazip.outputs import (
+    Access,
+    AlreadyExistsError,
+    StrPath,
+    atomic_output,
+    check_output,
+    file_identity,
+    is_stream,
+)
 from cdnazip.progress import Progress, ignore
 from cdnazip.transfer import WholeFile
 
@@ -108,7 +116,18 @@ class Packer:
         verify: bool,
         progress: Progress | None,
     ) -> PackReport:
-        recipe, threads, progress = recipe_id(level or "default"), thread_count(threads), progress or ignore
+        settings = level, thread_count(threads), seekable, verify, progress or ignore
+        try:
+            return self._run(*settings)
+        except AlreadyExistsError:
+            if not (self._append and self._path and self._path.exists()):
+                raise
+        return self._run(*settings)  # a rival append began the archive meanwhile
+
+    def _run(
+        self, level: Level | None, threads: int, seekable: bool, verify: bool, progress: Progress
+    ) -> PackReport:
+        recipe = recipe_id(level or "default")
         if verify and not self._is_file:
             raise InputError("verifying needs a regular file as the archive")
         planned = plan(self.sources)

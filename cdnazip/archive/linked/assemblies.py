@@ -28,7 +28,7 @@ MOST_BYTES, ENOUGH_BYTES = 32_000_000, 24_000_000  # in a block
 _LETTERS_PER_RUN, _FEW_RUNS = 32, 1000  # with more runs than that, a block is not worth walking
 _IN_FLIGHT = 3  # blocks
 # The time that a side stream may take: for each byte of the block, and for each base that is new.
-_SIDE_NS = {"fast": (0.1, 2), "default": (0.2, 6), "best": (20, 200), "exact": (20, 200)}
+_SIDE_NS = {"fast": (0.1, 2), "default": (0.2, 6), "best": (20, 200)}
 _LEAST_SIDE_NS = 1e6
 
 

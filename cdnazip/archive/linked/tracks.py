@@ -1,5 +1,6 @@
 """How content is best stored, judged from its first bytes. A wrong guess costs bytes, never data."""
 
+import codecs
 import re
 from enum import IntEnum
 
@@ -14,6 +15,7 @@ FEWEST_READ_BYTES = 1 << 20  # less FASTQ than this is not worth starting more e
 _BEFORE_LETTERS = re.compile(rb"(?:\xef\xbb\xbf)?(?:[>;\r\n][^\n]*\n|\n)*")
 _FASTQ_RECORD = re.compile(rb"@[^\n]*\n[A-Za-z.]*\r?\n\+")
 _TEXT_LINES = re.compile(rb"\n[>;][^\n]*")
+_ANNOTATION_STARTS = b"LOCUS ", b"ID   ", b"##gff-version"  # any bases come after it
 _TAR_MAGIC_AT = 257
 _PLAIN_LETTERS = b"ACGTUNacgtun\r\n"
 _LETTERS_PER_RUN = 100  # with fewer, as in an alignment, runs are better predicted by column
@@ -24,7 +26,7 @@ class Track(IntEnum):
 
     ASSEMBLIES = 0  # FASTA, a tar of it, or bare sequence, as walks
     READS = 1
-    OTHER_DNA = 2  # alignments, GenBank and EMBL
+    OTHER_DNA = 2  # alignments, GenBank, EMBL and GFF
     OTHER = 3
 
 
@@ -50,11 +52,11 @@ def choose_track(head: bytes) -> Track:
         and b"\0" not in lines
     ):
         return Track.ASSEMBLIES
+    if head.removeprefix(codecs.BOM_UTF8).startswith(_ANNOTATION_STARTS):
+        return Track.OTHER_DNA
     content = blank_tape(len(head))
     content[: len(head)] = np.frombuffer(head, np.uint8)
     split = Splitter().split(content)
-    if head.startswith((b"LOCUS ", b"ID   ")):  # its bases come after the annotation
-        return Track.OTHER_DNA
     return (
         Track.OTHER
         if not (split.worthwhile and len(split.bases))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cdnazip.archive.blocks import Coding, encode_block, prepare
-from cdnazip.archive.container import FRAMES_VERSION, Header, Sink, block_bytes
+from cdnazip.archive.container import FRAMES_VERSION, Header, Sink, Stream, block_bytes
 from cdnazip.archive.linked.assemblies import (
     ENOUGH_BYTES,
     MOST_BYTES,
@@ -76,7 +76,7 @@ class LinkedWriter:
         self._assemblies: AssemblyEncoder | None = None
         self._text, self._text_written = PackedText(), MARGIN
         self._held: list[WalkedBlock] = []
-        self._held_bytes = self._taken = 0
+        self._held_bytes = self._taken = self._prose_bytes = 0
         self.content_size = self.bases = self.base_bytes = 0
 
     @property
@@ -94,7 +94,7 @@ class LinkedWriter:
             return
         self._end_track()
         self._track, self._splitter = track, Splitter()
-        if track == Track.ASSEMBLIES:
+        if track == Track.ASSEMBLIES and self._level != "exact":
             self._gatherer = Gatherer(
                 self._members, MOST_BYTES, ENOUGH_BYTES, self._store_walks, growing=True
             )
@@ -177,7 +177,14 @@ class LinkedWriter:
         )
         threads = thread_count(self._threads)
         coding = Coding(
-            self._header.recipe, given, threads, lambda share: self._progress(share * unpacked.size)
+            self._header.recipe,
+            given,
+            threads,
+            lambda share: self._progress(share * unpacked.size),
+            self._prose_bytes,
+        )
+        self._prose_bytes += sum(
+            len(unpacked.streams.get(each, ())) for each in (Stream.CONTENT, Stream.TEXT)
         )
         block = encode_block(unpacked, False, coding)
         body = block_bytes(block)

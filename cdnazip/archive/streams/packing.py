@@ -21,6 +21,9 @@ _FEWEST_NAMES, _COUNTED_BYTES = 64, 1 << 16
 _PROSE_SHARE, _REGULAR_SHARE = 0.5, 0.1
 _TRIAL_NS, _STRONG_NS = 5e6, 200  # to choose among the model's styles; for a byte in its strong one
 _THOROUGH_BELOW = 1 << 22
+FARTHEST_REPEAT = 1 << _LARGEST_ZSTD_WINDOW_LOG
+_SHORTEST_FAR_REPEAT = 256  # shorter ones would displace near repeats that cost less
+_PROBED_FROM, _HOPELESS_SHARE = 1 << 20, 0.99
 
 
 class Effort(Enum):
@@ -68,6 +71,22 @@ def pack(data: Array, effort: Effort, progress: Progress) -> tuple[Codec, bytes]
             )
     codec, stored = _smallest(*candidates)
     return (codec, stored) if len(stored) + 1 < len(data) else (Codec.STORED, data.tobytes())
+
+
+def pack_bulk(data: Array, effort: Effort, progress: Progress) -> tuple[Codec, bytes]:
+    """As `pack`, for whole files or their annotation, whose like may be many megabytes back.
+
+    Little time goes on what is compressed already.
+    """
+    if len(data) < _PROBED_FROM:
+        return pack(data, effort, progress)
+    is_probe = effort == Effort.HEAVY
+    compressor = _zstd_compressor(Effort.LIGHT if is_probe else effort, len(data), is_far=True)
+    stored = _feed(compressor, data, ignore if is_probe else progress)
+    if is_probe and len(stored) < _HOPELESS_SHARE * len(data):
+        return pack(data, effort, progress)
+    progress(len(data) * is_probe)
+    return (Codec.ZSTD, stored) if len(stored) < len(data) else (Codec.STORED, data.tobytes())
 
 
 def pack_names(
@@ -176,8 +195,16 @@ def _lzma_filter(size: int) -> dict[str, int]:
     return {"id": lzma.FILTER_LZMA2, "dict_size": min(max(size, 4096), _LARGEST_DICTIONARY)}
 
 
-def _zstd_compressor(effort: Effort, size: int) -> Any:
-    return _zstd().ZstdCompressor(level=3 if effort == Effort.LIGHT else 12 if size < _THOROUGH_BELOW else 9)
+def _zstd_compressor(effort: Effort, size: int, *, is_far: bool = False) -> Any:
+    setting = _zstd().CompressionParameter
+    options = {
+        setting.compression_level: 3 if effort == Effort.LIGHT else 12 if size < _THOROUGH_BELOW else 9
+    }
+    if is_far:
+        options[setting.window_log] = min(size.bit_length(), _LARGEST_ZSTD_WINDOW_LOG)
+        options[setting.enable_long_distance_matching] = 1
+        options[setting.ldm_min_match] = _SHORTEST_FAR_REPEAT
+    return _zstd().ZstdCompressor(options=options)
 
 
 def _zstd() -> Any:

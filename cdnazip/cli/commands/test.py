@@ -51,9 +51,11 @@ def _check(source: Any, nowhere: Any, *, progress: Any, **options: Any) -> "Repo
             lost, damage = collection.test(progress), collection.damage
             for error in (*damage, *(why for _, why in lost)):
                 report_error(error, getattr(source, "name", None) if hasattr(source, "read") else source)
+            if damage and not len(collection):
+                raise ArchiveError("none of its members can be found")
             if lost or damage:
                 raise ArchiveError(
-                    f"{len(lost):,} of its {len(collection):,} members are lost; "
+                    f"{len(lost):,} of the {len(collection):,} members that it still lists are lost; "
                     "`cdnazip unpack` restores any others"
                 )
             return report_of(collection.index.contents, None)

@@ -14,6 +14,7 @@ from cdnazip import InputError
 from cdnazip.archive.collection import writing
 from cdnazip.archive.collection.removing import remove_sources
 from tests.archive import samples
+from tests.archive.collection.laboratory import try_seed
 from tests.archive.collection.trees import MIXED, ODD_NAMES, STRAINS, files_in, plant
 
 PACK = "pack", "--level", "fast"
@@ -261,6 +262,31 @@ def test_rival_appends_take_turns(program, tmp_path):
         errors = process.communicate()[1]
         assert process.returncode == 0, errors
     assert held() == files
+
+
+def test_an_append_adds_to_the_archive_that_a_rival_began_meanwhile(tmp_path, monkeypatch):
+    def feed_after_rival(*arguments):
+        monkeypatch.setattr(writing, "feed", feed)
+        pack("a", append=True)
+        feed(*arguments)
+
+    plant(tmp_path, files := {"a": FIRST, "b": SECOND})
+    feed = writing.feed
+    monkeypatch.setattr(writing, "feed", feed_after_rival)
+    assert pack("b", append=True).members == 1
+    assert held() == files
+
+
+def test_the_level_exact_packs_plain_blocks(tmp_path):
+    plant(tmp_path, files := {"a": FIRST[:300], "b": SECOND[:300]})
+    pack("a", level="exact")
+    pack("b", level=None, append=True)
+    assert held() == files and cdnazip.info("set.cdz").levels == ("exact",)
+
+
+@pytest.mark.parametrize("seed", [*range(8), 21])
+def test_a_laboratorys_files_come_back_past_every_limit(seed):
+    try_seed(seed)
 
 
 def test_a_collection_is_a_reference_even_after_it_has_grown(tmp_path):

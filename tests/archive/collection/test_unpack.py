@@ -163,7 +163,10 @@ def test_after_damage_test_names_the_lost_and_unpack_saves_the_rest(program, str
     Path("set.cdz").write_bytes(with_damage(strains, kinds[harm]) if harm in kinds else strains[:-200])
     lines = program("test", "set.cdz", status=1).stderr.splitlines()
     lost = {line.split()[2] for line in lines if " is lost: " in line}
-    assert 0 < len(lost) < len(ALL) and f"{len(lost)} of its 41 members are lost" in lines[-1]
+    assert (
+        0 < len(lost) < len(ALL)
+        and f"{len(lost)} of the 41 members that it still lists are lost" in lines[-1]
+    )
     assert program("unpack", "set.cdz", "-C", "out", status=1).stderr.count(" is lost: ") == len(lost)
     saved = {name: content for name, content in ALL.items() if name not in lost}
     assert files_in("out") == saved
@@ -211,3 +214,8 @@ def test_each_kind_of_archive_is_sent_to_its_own_command(program, strains, tmp_p
     with pytest.raises(InputError, match="it is a collection"):
         cdnazip.open(io.BytesIO(strains)).read()
     assert program.files() == ["one.cdz", "set.cdz"] and Path("set.cdz").read_bytes() == strains
+
+
+def test_a_damaged_header_is_not_reported_as_no_loss(program, strains):
+    Path("set.cdz").write_bytes(strains[:7] + bytes([strains[7] ^ 1]) + strains[8:])
+    assert "none of its members can be found" in program("test", "set.cdz", status=1).stderr

@@ -6,12 +6,13 @@ import tarfile
 import pytest
 
 import cdnazip
-from cdnazip.archive import container, writer
-from cdnazip.archive.container import Cursor, read_header
+from cdnazip.archive import blocks, container, writer
+from cdnazip.archive.container import Codec, Cursor, read_header
 from cdnazip.archive.contents import Contents
 from cdnazip.archive.linked import assemblies, text
 from cdnazip.archive.linked import writer as linked_writer
 from cdnazip.archive.linked.frames import FrameWriter, Kind, read_frames
+from cdnazip.archive.streams.packing import Effort
 from cdnazip.errors import ArchiveError, InputError
 from tests.archive import samples
 from tests.archive.linked.strains import collection, drafts, family, salvaged
@@ -60,6 +61,19 @@ def test_members_of_every_track_and_size_come_back(monkeypatch):
     assert list(salvaged(stored)[0].values()) == files
     kinds = [frame.kind for frame in frames_of(stored)[1]]
     assert Kind.WALKS in kinds[kinds.index(Kind.PLAIN) :]
+
+
+def test_blocks_that_are_not_dna_share_one_allowance_of_time(monkeypatch):
+    table = b"".join(b"%d\t%d\tgene\n" % (n, n * n) for n in range(12_000))
+    monkeypatch.setitem(blocks._PROSE_NS, "default", Effort.HEAVY.value * len(table))
+    monkeypatch.setattr(blocks, "_FLOOR_NS", 0)
+    monkeypatch.setattr(linked_writer, "_ENOUGH_OTHER_BYTES", 1)
+    pieces = Contents(io.BytesIO(collection([table] * 3, recipe=2)))
+    assert [part.codec for each in pieces for part in each.block.parts] == [
+        Codec.LZMA2,
+        Codec.ZSTD,
+        Codec.ZSTD,
+    ]
 
 
 def test_appending_costs_about_what_packing_at_once_does(archive):
