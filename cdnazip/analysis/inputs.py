@@ -59,7 +59,7 @@ _log = logging.getLogger("cdnazip")
 
 
 @dataclass(frozen=True)
-class _Named:
+class Named:
     """One item of a mapping."""
 
     name: str
@@ -148,8 +148,17 @@ def is_path(source: Source) -> bool:
 def each_source(sources: Source) -> list[Source]:
     """For a function that reports on each of several sources: `sources` as a list, even if it is one."""
     if isinstance(sources, Mapping):
-        return [_Named(str(name), source) for name, source in sources.items()]
-    return [sources] if is_single(sources) else list(sources)
+        return [Named(str(name), source) for name, source in sources.items()]
+    return [sources] if is_single(sources) else list(rows_of(sources))
+
+
+def rows_of(items: Iterable[Any]) -> Iterable[Any]:
+    """A data frame would give the names of its columns."""
+    if not hasattr(items, "columns"):
+        return items
+    if len(items.columns) != 1:
+        raise InputError(f"give one column of the data frame, not all {len(items.columns)}")
+    return cast("Iterable[Any]", items.to_numpy()[:, 0])  # type: ignore[attr-defined]
 
 
 def is_single(source: Source) -> bool:
@@ -163,23 +172,24 @@ def _is_biopython(source: Source) -> bool:
     return hasattr(source, "reverse_complement")
 
 
-def _flatten(source: Source) -> Iterator[Source]:
+def flatten(source: Source) -> Iterator[Source]:
+    """The single sources in lists of any depth. A mapping gives each item as `Named`."""
     if is_single(source):
         yield source
     else:
-        for each in each_source(source) if isinstance(source, Mapping) else source:
-            yield from _flatten(each)
+        for each in each_source(source) if isinstance(source, Mapping) else rows_of(source):
+            yield from flatten(each)
 
 
 def _batches(source: Source, reading: _Reading, unnamed: str = _UNNAMED) -> Iterator[Records]:
     # Neighbouring sequences in memory share a scan, which matters for a list of many short strings.
-    items = (_as_entry(each, unnamed) for each in _flatten(source))
+    items = (_as_entry(each, unnamed) for each in flatten(source))
     for are_entries, group in groupby(items, lambda item: type(item) is Entry):
         if are_entries:
             yield from _read_entries(group, reading, unnamed)
             continue
         for item in group:
-            if isinstance(item, _Named):
+            if isinstance(item, Named):
                 batches = _batches(item.source, reading, item.name)
                 yield from (replace(batch, source=item.name) for batch in batches)
             elif isinstance(item, Record | Records):
@@ -204,7 +214,7 @@ def _read_entries(entries: Iterator[Entry], reading: _Reading, unnamed: str) -> 
 
 def _as_entry(source: Source, unnamed: str) -> Source:
     """An `Entry` for one sequence in memory, bytes for a file's text, and anything else as it is."""
-    if isinstance(source, Record | Records | io.IOBase | _Named | File) or is_path(source):
+    if isinstance(source, Record | Records | io.IOBase | Named | File) or is_path(source):
         return source
     if isinstance(source, str | bytes | bytearray):
         text = source.encode(errors="replace") if isinstance(source, str) else bytes(source)

@@ -53,6 +53,8 @@ def read_text(
     if not head:
         raise EmptyError(source, "sequence")
     mark = head[:1]
+    if head.startswith((b"BAM\1", b"CRAM\2", b"CRAM\3", b"@HD\tVN:", b"@SQ\tSN:")):
+        raise WrongAlphabetError(f"{source} is SAM, BAM or CRAM: pipe it through `samtools fastq`")
     if b"\0" in head[:4] or (mark not in b">@" and b"\0" in head):
         is_utf16 = head.startswith((b"\xff\xfe", b"\xfe\xff", b">\0", b"@\0"))
         kind = InputError if is_utf16 else WrongAlphabetError

@@ -223,3 +223,12 @@ def test_regions_need_features():
 def test_underscores_are_gaps_as_consensus_callers_write_them():
     records = read(b">a\nACGTNN___AAGCTAAAAGACTGT_NN\n")
     assert (len(records.bases), records.skipped) == (19, 8)
+
+
+@pytest.mark.parametrize(
+    "start", [b"BAM\1\0\0\0\0", b"@HD\tVN:1.6\nread\t4\t*\t0\t0\t*\t*\t0\t0\tACGT\tIIII\n"]
+)
+def test_alignments_are_refused_by_name(tmp_path, start):
+    (tmp_path / "reads").write_bytes(start)
+    with pytest.raises(InputError, match="samtools fastq"):
+        read(tmp_path / "reads")

@@ -2,25 +2,35 @@
 
 import io
 import logging
+import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from itertools import chain, islice, pairwise
-from typing import NamedTuple
+from itertools import chain, groupby, islice, pairwise
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from cdnazip.analysis.classify.letters import Queries, queries_of_records, spans_of
 from cdnazip.analysis.classify.verbatim import Tap, Verbatim
 from cdnazip.analysis.files import File, files_in
-from cdnazip.analysis.inputs import Source, each_source, is_path, is_single, read_batches
+from cdnazip.analysis.inputs import (
+    Named,
+    Source,
+    each_source,
+    flatten,
+    is_path,
+    is_single,
+    read_batches,
+    rows_of,
+)
 from cdnazip.analysis.samples import each_sample
 from cdnazip.archive.reference import Reference
 from cdnazip.errors import InputError
 from cdnazip.kernels.simd import Array
 from cdnazip.opening import stream_of
 from cdnazip.sequence.reader import EmptyError
-from cdnazip.sequence.records import cut_pieces
+from cdnazip.sequence.records import offsets_of
 
 _MATE_NUMBER = re.compile(r"[/._:-](R?[123]|[fr])$", re.MULTILINE)
 _QUERY_COST = 32  # what a query costs a batch beyond its letters
@@ -73,12 +83,16 @@ def query_batches(sources: Source, size: int, reading: Reading) -> Iterator[Batc
 
 
 def with_files_listed(sources: Source) -> Source:
-    """Files from `Path.glob` or a data frame's column as a list. Sequences stay as they come, one by one."""
-    if is_single(sources) or isinstance(sources, list | tuple | Mapping):
+    """One list of files that came in pairs, or from `Path.glob`. Sequences stay as they come, one by one."""
+    if is_single(sources) or isinstance(sources, Mapping):
         return sources
-    rest = iter(sources)
+    if isinstance(sources, list | tuple):
+        are_pairs = all(isinstance(each, list | tuple) and all(map(is_path, each)) for each in sources)
+        return list(flatten(sources)) if are_pairs else sources
+    rest = iter(rows_of(sources))
     first = list(islice(rest, 1))
-    return [*first, *rest] if any(map(is_path, first)) else chain(first, rest)
+    is_files = any(is_path(each) or isinstance(each, list | tuple) for each in first)
+    return with_files_listed([*first, *rest]) if is_files else chain(first, rest)
 
 
 def _records(sources: Source, size: int, reading: Reading) -> Iterator[Batch]:
@@ -86,7 +100,7 @@ def _records(sources: Source, size: int, reading: Reading) -> Iterator[Batch]:
     listed = sources if isinstance(sources, list | tuple) or is_path(sources) else [sources]
     for sample in each_sample(listed, reading.reference, by_record=True):
         try:
-            for batch in _sample_batches(_as_file(sample.source, reading.reference), size, reading):
+            for batch in _sample_batches(sample.source, size, reading):
                 any_read = True
                 yield from _at_most(batch, size)
         except EmptyError as error:
@@ -95,23 +109,47 @@ def _records(sources: Source, size: int, reading: Reading) -> Iterator[Batch]:
         raise InputError("there is no sequence in any of the files given")
 
 
-def _as_file(source: Source, reference: Reference | None) -> Source:
-    """An open file, or the text of a FASTQ file, has qualities too."""
-    (only,) = source if isinstance(source, list) and len(source) == 1 else [source]
-    if isinstance(only, str | bytes) and only[:1] in ("@", b"@"):
-        return File("sequence", io.StringIO(only) if isinstance(only, str) else io.BytesIO(only))
-    if isinstance(only, io.IOBase):
-        return File(str(getattr(only, "name", "") or "sequence"), only, reference)  # type: ignore[arg-type]
-    return only if isinstance(only, File) else source
-
-
 def _sample_batches(source: Source, size: int, reading: Reading) -> Iterator[Batch]:
-    if not isinstance(source, File):
-        if reading.verbatim:
+    """Whatever may have qualities is read as a file."""
+    for kind, group in groupby(flatten(source), _kind_of):
+        if kind == "file":
+            for each in group:
+                yield from _named_batches(each, size, reading)
+        elif kind == "graded":
+            text = stream_of(map(_as_fastq, group))
+            yield from _file_batches(File("sequence", text), size, reading)
+        elif reading.verbatim:
             raise InputError("only files can be split, not sequences in memory")
-        for records in read_batches(source, batch_size=size, reference=reading.reference):
-            yield Batch(records.source, records.names, queries_of_records(records))
+        else:
+            for records in read_batches(group, batch_size=size, reference=reading.reference):
+                yield Batch(records.source, records.names, queries_of_records(records))
+
+
+def _kind_of(source: Source) -> Literal["file", "graded", "plain"]:
+    if isinstance(source, str | bytes):
+        return "file" if source[:1] in ("@", b"@") else "plain"
+    if isinstance(source, File | io.IOBase) or (isinstance(source, Named) and is_path(source.source)):
+        return "file"
+    return "graded" if "phred_quality" in getattr(source, "letter_annotations", ()) else "plain"
+
+
+def _as_fastq(record: Any) -> bytes:
+    """Of a Biopython record."""
+    return str(record.format("fastq")).encode()
+
+
+def _named_batches(source: Source, size: int, reading: Reading) -> Iterator[Batch]:
+    if isinstance(source, Named):
+        yield from (batch._replace(source=source.name) for batch in _records(source.source, size, reading))
         return
+    if isinstance(source, str | bytes):
+        source = io.StringIO(source) if isinstance(source, str) else io.BytesIO(source)
+    if not isinstance(source, File):
+        source = File(str(getattr(source, "name", "") or "sequence"), source, reading.reference)
+    yield from _file_batches(source, size, reading)
+
+
+def _file_batches(source: File, size: int, reading: Reading) -> Iterator[Batch]:
     tap = Tap(reading.verbatim, source.is_compressed)
     with source.open() as chunks:
         for records in read_batches(replace(source, content=stream_of(tap.through(chunks))), batch_size=size):
@@ -131,11 +169,13 @@ def _at_most(batch: Batch, size: int) -> Iterator[Batch]:
 
 def _windows(batch: Batch, window: int) -> Batch:
     letters, spans = batch.queries
-    offsets = np.append(spans[:, 0, 0], spans[-1, 0, 1])
-    cuts = cut_pieces(offsets, min(window, len(letters) + 1))
-    records = np.searchsorted(offsets, cuts[:-1], "right") - 1
+    (starts, ends), window = spans[:, 0].T, min(window, len(letters) + 1)
+    counts = np.maximum(-((starts - ends) // window), 1)  # an empty record has a row too
+    records = np.arange(len(counts)).repeat(counts)
+    places = (np.arange(len(records)) - offsets_of(counts)[records]) * window
     names = [batch.names[record] for record in records.tolist()]
-    return Batch(batch.source, names, Queries(letters, spans_of(cuts)), starts=cuts[:-1] - offsets[records])
+    cuts = np.append(starts[records] + places, ends[-1])
+    return Batch(batch.source, names, Queries(letters, spans_of(cuts)), starts=places)
 
 
 def _pairs(sources: list[Source], size: int, reading: Reading) -> Iterator[Batch]:
@@ -155,11 +195,22 @@ def _pairs(sources: list[Source], size: int, reading: Reading) -> Iterator[Batch
         raise InputError(f"mates come in pairs of files, or in turn in one file, but there are {len(firsts)}")
     any_read = False
     for pair in zip(firsts[::2], seconds[1::2], strict=True):
+        _refuse_one_file_twice(*pair)
         for batch in _side_by_side(*(_unless_empty(each, size, reading) for each in pair)):
             any_read = True
             yield batch
     if not any_read:
         raise InputError("there is no sequence in any of the files given")
+
+
+def _refuse_one_file_twice(first: Source, second: Source) -> None:
+    """Its names would agree, and the second mates would be lost without a word."""
+    if (
+        isinstance(first, File)
+        and isinstance(second, File)
+        and os.path.realpath(first.name) == os.path.realpath(second.name)
+    ):
+        raise InputError(f"{first.name} is given for both mates; if they take turns in it, give it once")
 
 
 def _unless_empty(source: Source, size: int, reading: Reading) -> Iterator[Batch]:

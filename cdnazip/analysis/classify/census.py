@@ -48,7 +48,7 @@ class _Patterns(NamedTuple):
 
 
 class Census:
-    """It takes bounded memory, however many queries are added."""
+    """It takes bounded memory, however many queries are added. Iterating gives the `abundances`."""
 
     def __init__(self, tree: Tree, places: Array) -> None:
         """`places` [class] is how many a query of the class may have come from."""
@@ -93,6 +93,9 @@ class Census:
         """Each call that was made and how often, from the commonest down."""
         counts = zip(self._tree.labels, self._counts.tolist(), strict=True)
         return sorted((each for each in counts if each[1]), key=lambda each: -each[1])
+
+    def __iter__(self) -> Iterator[Abundance]:
+        return iter(self.abundances())
 
     def abundances(self) -> list[Abundance]:
         """The classes from the commonest down, and then the unclassified."""

@@ -17,7 +17,7 @@ from cdnazip.analysis.classify.posteriors import Calls
 from cdnazip.analysis.classify.runs import Call, Run
 from cdnazip.analysis.classify.spelling import Label, canonical
 from cdnazip.analysis.classify.taxonomy import Taxonomy
-from cdnazip.analysis.inputs import Source
+from cdnazip.analysis.inputs import Source, rows_of
 from cdnazip.archive.api import ReferenceLike, load_reference
 from cdnazip.errors import InputError
 from cdnazip.outputs import StrPath
@@ -34,11 +34,6 @@ _PARAMETERS = (
     "threads",
     "scheduler",
 )
-
-
-def _rows_of(X: Source) -> Source:
-    """A data frame would give the names of its columns."""
-    return X.to_numpy() if hasattr(X, "columns") else X
 
 
 class Classifier:
@@ -73,7 +68,7 @@ class Classifier:
         """Learn from sequences or files and a label for each, from a mapping of labels to those, or from a
         folder or a collection that has a file for each class."""
         reference = load_reference(self.reference)
-        sources = by_class(_rows_of(X), y, reference)
+        sources = by_class(X, y, reference)
         # A mistyped name must not wait for training.
         rules_for(self.method, list(sources), self.priors, self.closed, self.min_posterior)
         refuse_too_much(sources, reference)
@@ -150,7 +145,7 @@ class Classifier:
     def _prediction(self, X: Source) -> tuple[Run, Iterator[Calls]]:
         abstains = getattr(self, "_abstains", True) if self.abstain is None else self.abstain
         run = self.run(Reading(), forced=not abstains)
-        return run, (calls for _, calls in run.calls(_rows_of(X)))
+        return run, (calls for _, calls in run.calls(X))
 
     def predict(self, X: Source) -> NDArray[Any]:
         """Each record's class. If it may abstain, also a taxon, "ambiguous" or "unclassified";
@@ -176,12 +171,12 @@ class Classifier:
 
     def code_lengths(self, X: Source) -> NDArray[np.float64]:
         """[record, class], in bits, by composition as well as matches."""
-        batches = self.run(Reading(), forced=True).calls(_rows_of(X))
+        batches = self.run(Reading(), forced=True).calls(X)
         return np.concatenate([calls.bits.reshape(-1, len(self.classes_)) for _, calls in batches])
 
     def score(self, X: Source, y: Iterable[Label]) -> float:
         """The share of records that are called as `y` says."""
-        predicted, labels = self.predict(X).tolist(), list(y)
+        predicted, labels = self.predict(X).tolist(), list(rows_of(y))
         if len(labels) != len(predicted):
             raise InputError(f"there are {len(predicted):,} records but {len(labels):,} labels")
         pairs = zip(predicted, labels, strict=True)
@@ -199,9 +194,8 @@ class Classifier:
 
     def __repr__(self) -> str:
         defaults = Classifier().get_params()
-        changed = (
-            f"{name}={value!r}" for name, value in self.get_params().items() if value != defaults[name]
-        )
+        shown = {name: repr(value) for name, value in self.get_params().items()}
+        changed = (f"{name}={value}" for name, value in shown.items() if value != repr(defaults[name]))
         return f"Classifier({', '.join(changed)})"
 
     def __sklearn_tags__(self) -> Any:

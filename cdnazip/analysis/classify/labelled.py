@@ -15,7 +15,7 @@ from cdnazip.analysis.classify.matching.index import MOST_BASES
 from cdnazip.analysis.classify.spelling import Label, canonical, class_names
 from cdnazip.analysis.classify.stored import too_many_bases
 from cdnazip.analysis.files import File, files_in
-from cdnazip.analysis.inputs import Source, each_source, is_path, read
+from cdnazip.analysis.inputs import Source, each_source, is_path, read, rows_of
 from cdnazip.analysis.samples import bare_name, folder_entries, sample_batches
 from cdnazip.archive.decoding import is_collection
 from cdnazip.archive.reference import Reference
@@ -42,7 +42,7 @@ def by_class(
         raise InputError(
             "give sequences and their labels, a mapping of labels to sequences, a folder or a collection"
         )
-    own_labels = [_plain(label) for label in (sources if labels is None else labels)]
+    own_labels = [_plain(label) for label in (sources if labels is None else rows_of(labels))]
     items = list(sources.values()) if labels is None else each_source(sources)
     if len(items) != len(own_labels):
         items = list(read(items, reference=reference))

@@ -67,9 +67,12 @@ class Calls(NamedTuple):
 
 def complete_priors(labels: Sequence[Label], given: Mapping[Label, float] | None, closed: bool) -> Priors:
     """Classes without a prior share what the others leave. If all have one, they are only proportions."""
+    if given is not None and not hasattr(given, "items"):
+        raise InputError("priors must be a mapping from classes to probabilities, such as {'human': 0.9}")
+    stated = [] if given is None else list(given.items())
     named = {canonical(label): label for label in labels} | {label: label for label in labels}
-    chosen = {named.get(label, named.get(canonical(label), label)): p for label, p in (given or {}).items()}
-    if len(chosen) < len(given or {}):
+    chosen = {named.get(label, named.get(canonical(label), label)): p for label, p in stated}
+    if len(chosen) < len(stated):
         raise InputError("a class has two priors, under two encodings of its name")
     for label, prior in chosen.items():
         if label != UNCLASSIFIED and label not in labels:
@@ -156,7 +159,7 @@ def _decide(matches: Matches, rules: Rules, bits: Array, unmatched_bits: Array) 
         best=best,
         chosen_bits=np.where(is_named, best_bits, matches.bits),
         runner_up=np.where(is_named & (chosen == best), next_best, best),
-        margin=np.where(is_named, lead, best_bits - matches.bits),
+        margin=np.where(best == NONE, 0.0, np.where(is_named, lead, best_bits - matches.bits)),
         matched=of_pairs(matches.pairs[:, ALIGNED], first, 0.0) / np.maximum(matches.bases, 1),
         bases=matches.bases,
         background_bits=matches.bits,

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from cdnazip.analysis.classify.spelling import Label
 from cdnazip.analysis.classify.splitting import Splitter, splitting_into
 from cdnazip.analysis.classify.taxonomy import Tree
 from cdnazip.analysis.files import paths_in
-from cdnazip.analysis.inputs import Source, each_source, is_path
+from cdnazip.analysis.inputs import Source, is_path
 from cdnazip.executors import open_executor
 from cdnazip.outputs import StrPath
 from cdnazip.progress import Progress
@@ -28,7 +28,7 @@ class Call(NamedTuple):
     posterior: float
     bits_per_base: float  # NaN for a query without bases
     runner_up: Label | None  # the next class or, if the label is no class, the likeliest
-    margin: float  # in bits
+    margin: float  # in bits; 0 if no class matches
     bases: int
     bits: list[float]  # under each of `classes_`, then the background; empty unless asked for
     matched: float  # the share of its bases that align with the likeliest class
@@ -61,7 +61,9 @@ class Run:
             if split is not None:
                 self._reading = self._reading._replace(verbatim=True)
                 self._reading.check()
-                files = [path for each in each_source(queries) if is_path(each) for path in paths_in(each)]
+                listed = list(queries.values()) if isinstance(queries, Mapping) else queries
+                given = listed if isinstance(listed, list | tuple) else [listed]
+                files = [path for each in given if is_path(each) for path in paths_in(each)]
                 files += self._reading.reference.paths if self._reading.reference else ()
                 self._splitter = stack.enter_context(
                     splitting_into(split, self.tree.labels, inputs=[*inputs, *files], overwrite=force)

@@ -72,15 +72,18 @@ class Splitter:
         return self._files[name]
 
 
+def make_folder(folder: Path) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is not a folder")
+    folder.mkdir(parents=True, exist_ok=True)
+
+
 @contextlib.contextmanager
 def splitting_into(
     path: StrPath, names: Sequence[Label], *, inputs: Iterable[StrPath], overwrite: bool
 ) -> Iterator[Splitter]:
     """The files appear when the block ends."""
-    folder = Path(path)
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"{folder} is not a folder")
-    folder.mkdir(parents=True, exist_ok=True)
+    make_folder(folder := Path(path))
     with staging_folder(folder) as staging:
         yield (splitter := Splitter(folder, staging, _stems(names), list(inputs), overwrite))
         splitter.finish()

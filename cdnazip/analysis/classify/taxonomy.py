@@ -10,9 +10,10 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from cdnazip.analysis.classify.spelling import AMBIGUOUS, UNCLASSIFIED, Label, canonical
+from cdnazip.analysis.files import bare_name
 from cdnazip.errors import InputError
 from cdnazip.kernels.simd import Array
-from cdnazip.opening import open_chunks
+from cdnazip.opening import COMPRESSED_SUFFIXES, open_chunks
 from cdnazip.outputs import StrPath
 from cdnazip.sequence.reader import lines_of
 
@@ -26,6 +27,8 @@ _HEADINGS = {*_RANK_CODES, "lineage", "taxonomy", "taxon", "classification"}
 _PREFIXED = re.compile(r"([a-z])__(.*)", re.DOTALL)  # as GTDB, SILVA and Greengenes write a taxon
 _NO_NAMES = {"", "na", "n/a", "none", "unknown", UNCLASSIFIED}
 _DOMAINS = ("archaea", "bacteria", "eukaryota", "viruses")
+_DUMP_FILES = ("nodes.dmp", "names.dmp")
+_BETWEEN_TAXA = re.compile(r";|\|(?=[a-z]__)")  # the second is MetaPhlAn's
 _ROOT_ID = 1
 _LAST_NCBI_ID = 1_000_000_000  # the numbers that we make up are higher, so that none names a real taxon
 
@@ -61,8 +64,11 @@ def tree_of(labels: Sequence[Label], taxonomy: Taxonomy = None) -> Tree:
 def taxonomy_files(path: StrPath) -> list[Path]:
     """A table, or nodes.dmp and names.dmp."""
     path = Path(path)
-    folder = path if path.is_dir() else path.parent if path.name in ("nodes.dmp", "names.dmp") else None
-    return [folder / "nodes.dmp", folder / "names.dmp"] if folder else [path]
+    if not path.is_dir() and bare_name(path) not in _DUMP_FILES:
+        return [path]
+    folder = path if path.is_dir() else path.parent
+    spellings = ([folder / (name + suffix) for suffix in ("", *COMPRESSED_SUFFIXES)] for name in _DUMP_FILES)
+    return [next(filter(Path.exists, own), own[0]) for own in spellings]
 
 
 def _key(name: Label) -> str:
@@ -111,9 +117,13 @@ def _lines(path: Path) -> Iterator[str]:
 
 
 def _read_table(path: Path) -> list[list[str]]:
-    lines = list(_lines(path))
-    if any("\0" in line for line in lines[:1]):
+    rest = _lines(path)
+    first = next(rest, "")
+    if ".dmp\0" in first or first.rstrip().endswith("\t|"):
+        raise InputError(f"{path} is of NCBI's dump: give the folder that has its nodes.dmp and names.dmp")
+    if "\0" in first:
         raise InputError(f"{path} is binary or UTF-16, not a table in UTF-8 text")
+    lines = [first, *rest]
     delimiter = next((each for each in "\t," if 2 * sum(each in line for line in lines) >= len(lines)), None)
     delimiter = delimiter or next((each for each in "\t;," if any(each in line for line in lines)), "\t")
     try:
@@ -138,17 +148,27 @@ def _in_table(labels: Sequence[Label], rows: list[list[str]], source: str) -> li
             if found.setdefault(key, lineage) != lineage:
                 raise InputError(f"{source} gives {row[0]!r} two lineages")
     _refuse_missing([label for label in labels if _key(label) not in found], source, "give it a row")
+    numbers = {own[0].name for own in found.values() if len(own) == 1 and own[0].name.isdecimal()}
+    if len(numbers) == len(found) > 1:
+        raise InputError(
+            f"{source} gives each class a number, not a lineage: if those are NCBI's, name the classes by "
+            "them, as with --labels, and give the folder of its dump as the taxonomy"
+        )
     return [found[_key(label)] for label in labels]
 
 
 def _classes_first(rows: list[list[str]], wanted: set[str]) -> list[list[str]]:
     """The first column that names the most classes is moved to the front. Rows that lack it are dropped."""
 
+    def class_in(cell: str) -> str:
+        """It may be called by its file."""
+        return cell if _key(cell) in wanted else bare_name(cell.strip())
+
     def named(at: int) -> int:
-        return len(wanted.intersection(_key(row[at]) for row in rows if at < len(row)))
+        return len(wanted.intersection(_key(class_in(row[at])) for row in rows if at < len(row)))
 
     at = 0 if named(0) == len(wanted) else max(range(max(map(len, rows), default=0)), key=named, default=0)
-    return [[row[at], *row[:at], *row[at + 1 :]] for row in rows if at < len(row)]
+    return [[class_in(row[at]), *row[:at], *row[at + 1 :]] for row in rows if at < len(row)]
 
 
 def _lineage_columns(heads: list[str], rows: list[list[str]]) -> list[int]:
@@ -156,14 +176,14 @@ def _lineage_columns(heads: list[str], rows: list[list[str]]) -> list[int]:
     order = [*_RANK_CODES, "subspecies", "strain"]
     ranked = [at for rank in order for at, head in enumerate(heads) if at and head == rank]
     headed = [at for at, head in enumerate(heads) if at and head in _HEADINGS]
-    listed = sorted({at for row in rows for at, cell in enumerate(row) if at and ";" in cell})
+    listed = sorted({at for row in rows for at, cell in enumerate(row) if at and _BETWEEN_TAXA.search(cell)})
     return ranked or headed[:1] or listed[:1]
 
 
 def _lineage(cells: list[str], ranks: list[str], key: str) -> list[Taxon]:
     taxa = []
     for cell, rank in zip(cells, ranks, strict=True):
-        for name in cell.split(";"):
+        for name in _BETWEEN_TAXA.split(cell):
             prefixed = _PREFIXED.fullmatch(name.strip())
             code = prefixed[1].upper() if prefixed and prefixed[1].upper() in "K" + _RANKS else rank
             if (name := " ".join((prefixed[2] if prefixed else name).split())).casefold() not in _NO_NAMES:

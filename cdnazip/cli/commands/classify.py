@@ -111,6 +111,7 @@ def command(
     """
     from cdnazip.analysis.classify.batches import Reading
     from cdnazip.analysis.classify.labelled import holds_files
+    from cdnazip.analysis.classify.splitting import make_folder
     from cdnazip.analysis.classify.taxonomy import taxonomy_files
     from cdnazip.archive.api import load_reference
 
@@ -120,8 +121,11 @@ def command(
     reading = Reading(paired, window, verbatim=split is not None)
     reading.check()
     written = [path.resolve() for path in (output, report, abundance, split) if path and not is_stream(path)]
-    if len(set(written)) < len(written):
-        raise InputError("each output needs a different file")
+    printed = [output or Path("-"), report, abundance].count(Path("-"))
+    if len(set(written)) < len(written) or printed > 1:
+        raise InputError(
+            "each output needs a different file; the calls go to standard output unless -o is given"
+        )
     inputs = [
         *queries,
         *([model] if model else given.files()),
@@ -137,6 +141,8 @@ def command(
         "scheduler": scheduler,
     }
     with contextlib.ExitStack() as stack:
+        if split and any(split.resolve() == path.parent for path in written):
+            make_folder(split)
         rows, counts, shares = (
             stack.enter_context(results_to(path, inputs=inputs, force=force))
             for path in (output, report, abundance)

@@ -198,3 +198,17 @@ def test_hbv_genotypes(shared_data):
         records, [header[-1] for header in records.headers], folds=2, fragment=150, closed=True
     )
     assert result.accuracy > 0.965 and result.calibration[-1].accuracy > 0.99
+
+
+def test_pandas_gives_labels_and_priors_and_takes_a_census(genomes):
+    pandas = pytest.importorskip("pandas")
+    table = pandas.DataFrame(
+        {"bases": [DNA.spell(each[:900]) for each in genomes.values()], "kind": ["A", "C"]}
+    )
+    fitted = Classifier(priors=pandas.Series({"A": 0.9})).fit(table[["bases"]], table[["kind"]])
+    assert fitted.score(table[["bases"]], table[["kind"]]) == 1 and "0.9" in repr(fitted)
+    assert pandas.DataFrame(fitted.census(table[["bases"]])).called.tolist() == [1, 1, 0]
+    with pytest.raises(InputError, match="one column"):  # its labels would pass for bases
+        fitted.predict(table)
+    with pytest.raises(InputError, match="mapping"):
+        fitted.set_params(priors=[0.5, 0.5]).predict(table.bases)

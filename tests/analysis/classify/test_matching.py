@@ -229,3 +229,12 @@ def test_old_qualities_are_told_from_very_good_ones(classifier, genomes, random)
     qualities = np.repeat([38, 2], [50, 100])
     new, old, hifi = (next(classifier.classify(fastq(read, qualities + shift))) for shift in (0, 31, 50))
     assert new == old and new.label == "phage" and hifi.bits_per_base > new.bits_per_base + 0.1
+
+
+def test_a_gene_that_distant_classes_share_counts_against_a_short_read_too():
+    def gain_of_a_relative(aligned):
+        pairs = np.array([[aligned * share, 0, aligned, 1] for share in (1.5, *[0.5] * 9)])
+        matcher._compare_classes(pairs, 1.9, True)
+        return pairs[0, matcher.AS_RELATIVE]
+
+    assert gain_of_a_relative(36) == gain_of_a_relative(150) == pytest.approx(3)

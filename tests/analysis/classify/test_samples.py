@@ -1,10 +1,12 @@
 """Whole samples: mates, taxa, reports, abundances and files of reads."""
 
 import gzip
+import tarfile
 from pathlib import Path
 
 import numpy as np
 import pytest
+from Bio import SeqIO
 
 from bench.simulation import draw_reads
 from cdnazip import Classifier, InputError, compress_file, pack
@@ -47,6 +49,7 @@ def write_dump(folder):
         ("", lambda label, taxa: f"{label}\t{';'.join(taxa)}\n"),
         ("\ufeffname,lineage,year\r\n", lambda label, taxa: f'{label},"{"; ".join(taxa)}",1999\r\n\r\n'),
         ("", lambda label, taxa: "{}\td__{};p__;g__{};s__{}\n".format(label, *taxa)),
+        ("", lambda label, taxa: "in/{}.fa.gz\tk__{}|g__{}|s__{}\n".format(label, *taxa)),
         ("", lambda label, taxa: f"{';'.join(taxa)}\t{label}\tsome note\n"),
         ("genome;Species;Genus;Domain\n", lambda label, taxa: ";".join([label, *taxa[::-1]]) + "\n"),
     ],
@@ -246,6 +249,9 @@ def test_the_command_writes_every_output(program, corpus_folder, mates):
     assert "already exists" in program.fails(*common, "0.fq", "--report", "report")
     assert "both an input" in program.fails(*common, "0.fq", "-fo", "0.fq")
     assert "different file" in program.fails(*common, "0.fq", "-o", "x", "--report", "x")
+    assert "standard output" in program.fails(*common, "0.fq", "--report", "-")
+    assert "for both mates" in program.fails(*common, "--paired", "0.fq", "./0.fq")
+    program(*common, "0.fq", "--split", "new", "-o", "new/calls")
     assert program(*common, "1.fq", "--window=70").stdout.splitlines()[2].endswith(b"\t70\t120")
 
 
@@ -277,3 +283,39 @@ def test_files_from_a_generator_are_files(classifier, mates, tmp_path):
     assert list(classifier.classify(tmp_path.glob("*.fq"))) == list(classifier.classify(tmp_path / "r.fq"))
     assert len(classifier.census(tmp_path.glob("*.fq"), split=tmp_path / "out").calls()) == 3
     assert (tmp_path / "out" / "human.fq").read_text().count("/1 x") == 10
+
+
+def test_qualities_count_however_the_reads_are_given(classifier, mates, tmp_path):
+    files = [tmp_path / "1.fq", tmp_path / "2.fq"]
+    for path, own in zip(files, zip(*mates, strict=True), strict=True):
+        path.write_text("".join(own))
+
+    def calls(queries, **options):
+        return [(call.query, call.posterior) for call in classifier.classify(queries, **options)]
+
+    with files[0].open() as first, files[1].open("rb") as second:
+        assert calls([first, second]) == calls(files) == calls(dict(zip("ab", files, strict=True)))
+    assert calls(SeqIO.parse(files[0], "fastq")) == calls(files[0])
+    assert calls(iter([tuple(files)]), paired=True) == calls(files, paired=True)
+    assert {call.file for call in classifier.classify({"sample": files[0]})} == {"sample"}
+
+
+def test_an_empty_record_has_a_window_and_no_margin(classifier):
+    calls = list(classifier.classify(">a\n>b\nACGTA\n>c\n", window=3))
+    assert [(c.query, c.start, c.end) for c in calls] == [("a", 0, 0), ("b", 0, 3), ("b", 3, 5), ("c", 0, 0)]
+    assert [str(call.margin) for call in calls] == ["0.0"] * 4
+
+
+def test_ncbi_s_files_are_read_compressed_and_not_taken_for_lineages(tmp_path):
+    expected = tree_of(LABELS, write_dump(tmp_path)).taxa
+    with tarfile.open(tmp_path / "taxdump.tar.gz", "w:gz", format=tarfile.USTAR_FORMAT) as archive:
+        archive.add(tmp_path / "names.dmp", "names.dmp")
+    for path in list(tmp_path.glob("*.dmp")):
+        Path(f"{path}.gz").write_bytes(gzip.compress(path.read_bytes()))
+        path.unlink()
+    assert tree_of(LABELS, tmp_path).taxa == tree_of(LABELS, tmp_path / "names.dmp.gz").taxa == expected
+    (tmp_path / "rankedlineage.dmp").write_text("12\t|\tAus cus\t|\t\t|\tAus\t|\tLife\t|\n")
+    (tmp_path / "numbers.tsv").write_text("Aus cus\t12\nAus bus\t11\n")
+    for name in ("taxdump.tar.gz", "rankedlineage.dmp", "numbers.tsv"):
+        with pytest.raises(InputError, match="give the folder"):
+            tree_of(["Aus cus", "Aus bus"], tmp_path / name)

@@ -35,7 +35,8 @@ _LEAST_GAIN = 6.0  # bits; a class that gains less is not matched
 # A gene that more than a few distant classes share, such as rRNA, is likely to be near in a foreign species
 # too. A class is distant if it is so far behind the best, for each base or as a share of all its gain.
 _FEW, _DISTANT_BITS, _DISTANT_SHARE = 2.5, 0.35, 0.3
-# What a relative then gains in a read of so many bases as those classes double, and its power of the length.
+# What a relative then gains in a read of so many bases as those classes double, and its power of a
+# greater length. A shorter read gains no less, since a relative matches it exactly all the more often.
 _READ, _BITS_A_DOUBLING, _MOST_BITS, _GROWTH = 150, 1.5, 5.5, 0.9
 # Among many indels, one alignment overstates a difference between strains, which others would explain away.
 # So much of a small lead is not believed, for each bit a base that a long query's errors cost.
@@ -151,7 +152,7 @@ def _compare_classes(pairs: Array, bits_a_base: float, is_short: bool) -> None:
     for pair in range(len(pairs)):
         lift = doubt * min(gain - pairs[pair, AS_MEMBER], _DOUBTED_BITS)
         pairs[pair, AS_MEMBER] += lift
-        pairs[pair, AS_RELATIVE] += lift + conserved * (aligned / _READ) ** _GROWTH
+        pairs[pair, AS_RELATIVE] += lift + conserved * max(aligned / _READ, 1.0) ** _GROWTH
 
 
 @kernel
