@@ -1,6 +1,6 @@
 """Cross-validation of a classifier on labelled sequences."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from cdnazip.analysis.classify.classes import Method, learn
 from cdnazip.analysis.classify.judging import Judge, rules_for
 from cdnazip.analysis.classify.labelled import by_class, read_class, refuse_too_much
-from cdnazip.analysis.classify.letters import queries_of_text
+from cdnazip.analysis.classify.letters import Queries, queries_of_text
 from cdnazip.analysis.classify.posteriors import NONE
 from cdnazip.analysis.classify.spelling import UNCLASSIFIED, Label
 from cdnazip.analysis.inputs import Source
@@ -21,7 +21,7 @@ from cdnazip.errors import InputError
 from cdnazip.executors import LocalExecutor
 from cdnazip.outputs import StrPath
 from cdnazip.progress import Progress
-from cdnazip.sequence.records import Offsets, Records, Text, cut_pieces, take_pieces
+from cdnazip.sequence.records import Offsets, Records, Text, cut_pieces, offsets_of, take_pieces
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -129,21 +129,34 @@ def evaluate(
     with LocalExecutor(threads) as executor:
         for fold in used:
             learned = learn(method, labels, ([c.pieces(c.stretches, fold, False)] for c in classes))
-            queries = (c.pieces(own, fold, True, fragment) for c, own in zip(classes, tested, strict=True))
             judge = Judge(learned, rules, threads)
-            for truth, calls in enumerate(judge.calls(map(queries_of_text, queries), executor)):
-                outcomes.append(
-                    (np.full_like(calls.chosen, truth), calls.chosen, calls.best, calls.posterior)
-                )
+            texts = [c.pieces(own, fold, True, fragment) for c, own in zip(classes, tested, strict=True)]
+            truths = np.repeat(np.arange(len(texts)), [len(offsets) - 1 for _, offsets in texts])
+            batches, done = (batch for text in texts for batch in _in_batches(text, judge.batch_size)), 0
+            for calls in judge.calls(batches, executor):
+                outcomes.append((truths[done:][: len(calls.best)], calls.chosen, calls.best, calls.posterior))
+                done += len(calls.best)
                 if progress:
-                    progress(1 / len(used) / len(labels))
+                    progress(len(calls.best) / len(truths) / len(used))
     return _summary(labels, *map(np.concatenate, zip(*outcomes, strict=True)))
+
+
+def _in_batches(text: Text, size: int) -> Iterator[Queries]:
+    bases, offsets = text
+    firsts = np.flatnonzero(np.diff(offsets[:-1] // size, prepend=-1)).tolist()
+    for first, end in pairwise([*firsts, len(offsets) - 1]):
+        yield queries_of_text(
+            (bases[offsets[first] : offsets[end]], offsets[first : end + 1] - offsets[first])
+        )
 
 
 def _fold(label: Label, records: Records, folds: int, seed: int) -> _Folded:
     """Classes with as many records are folded alike, which keeps a gene's exons and introns together."""
     sizes = np.diff(records.offsets)
-    units, own_folds = np.unique(records.offsets), np.random.default_rng(seed).permutation(len(sizes)) % folds
+    units, own_folds = (
+        offsets_of(sizes[sizes > 0]),
+        np.random.default_rng(seed).permutation(len(sizes)) % folds,
+    )
     own_folds = own_folds[sizes > 0]
     if len(own_folds) == 1:
         units = cut_pieces(units, -(-len(records.bases) // folds))

@@ -49,10 +49,11 @@ def train(classes: Iterable[Iterable[Text]], order: list[int], progress: Progres
     if order != sorted(order):
         parts = packed_classes({"bases": text, "sizes": sizes})
         text = np.concatenate([parts[number] for number in order])
+    runs = np.concatenate([lengths[number] for number in order])
     return {
         "sizes": sizes[order],
         "bases": text,
-        "cuts": np.unique(offsets_of(np.concatenate([lengths[number] for number in order]))),
+        "cuts": offsets_of(runs[runs > 0]),
         "tabled": np.zeros(0, np.int64),
         "shares": np.zeros((0, STATES), np.uint16),
         "tables": np.zeros((0, ROWS, STATES), np.uint16),

@@ -175,6 +175,8 @@ def _lineage_columns(heads: list[str], rows: list[list[str]]) -> list[int]:
     """From the top rank down, and none if every column may be one. The others hold notes."""
     order = [*_RANK_CODES, "subspecies", "strain"]
     ranked = [at for rank in order for at, head in enumerate(heads) if at and head == rank]
+    if ranked and heads[0] in order and heads[0] != "class":  # the classes are taxa of that rank
+        return [*(at for at in ranked if order.index(heads[at]) < order.index(heads[0])), 0]
     headed = [at for at, head in enumerate(heads) if at and head in _HEADINGS]
     listed = sorted({at for row in rows for at, cell in enumerate(row) if at and _BETWEEN_TAXA.search(cell)})
     return ranked or headed[:1] or listed[:1]

@@ -7,7 +7,16 @@ from Bio.Seq import translate
 from bench.simulation import draw_long_reads, draw_reads
 from cdnazip import Classifier
 from cdnazip.analysis.classify.letters import queries_of_text
-from cdnazip.analysis.classify.matching import alignment, anchors, events, index, likelihood, matcher, piece
+from cdnazip.analysis.classify.matching import (
+    alignment,
+    anchors,
+    events,
+    index,
+    likelihood,
+    matcher,
+    piece,
+    shortlist,
+)
 from cdnazip.sequence.alphabet import DNA, pack, reverse_complement
 from cdnazip.sequence.records import concatenate
 
@@ -234,7 +243,19 @@ def test_old_qualities_are_told_from_very_good_ones(classifier, genomes, random)
 def test_a_gene_that_distant_classes_share_counts_against_a_short_read_too():
     def gain_of_a_relative(aligned):
         pairs = np.array([[aligned * share, 0, aligned, 1] for share in (1.5, *[0.5] * 9)])
-        matcher._compare_classes(pairs, 1.9, True)
+        matcher._compare_classes(pairs, 0, 1.9, True)
         return pairs[0, matcher.AS_RELATIVE]
 
     assert gain_of_a_relative(36) == gain_of_a_relative(150) == pytest.approx(3)
+
+
+@pytest.mark.parametrize("length", [250, 900])
+def test_far_classes_among_very_many_are_passed_over_and_no_call_changes(genomes, random, length):
+    gene = genomes["phage"][:1000]
+    variants = [gene ^ (random.random(len(gene)) < 0.07).astype(np.uint8) for _ in range(150)]
+    variants[1] = variants[0]
+    reads = [np.delete(each[50:][:length], [60, 170]) for each in variants[:20]]
+    found = match(index_of(*variants), *reads)
+    assert np.diff(found.offsets).min() >= shortlist._ALWAYS and np.diff(found.offsets).mean() < 120
+    calls = Classifier().fit({f"v{number}": each for number, each in enumerate(variants)}).predict(reads)
+    assert calls.tolist() == ["ambiguous"] * 2 + [f"v{number}" for number in range(2, 20)]

@@ -319,3 +319,10 @@ def test_ncbi_s_files_are_read_compressed_and_not_taken_for_lineages(tmp_path):
     for name in ("taxdump.tar.gz", "rankedlineage.dmp", "numbers.tsv"):
         with pytest.raises(InputError, match="give the folder"):
             tree_of(["Aus cus", "Aus bus"], tmp_path / name)
+
+
+def test_classes_may_be_the_genera_of_a_table_of_species(tmp_path):
+    rows = "".join(f"{lineage.replace(';', ',')}\n" for lineage in LINEAGES)
+    (tmp_path / "ranks.csv").write_text("domain,genus,species\n" + rows)
+    taxa = tree_of(["Aus", "Dus"], tmp_path / "ranks.csv").taxa
+    assert [taxon[:2] for taxon in taxa] == [("Aus", "G"), ("Dus", "G"), ("root", "R"), ("Life", "D")]

@@ -18,7 +18,7 @@ from cdnazip.sequence.packed import MARGIN, WORD, agreement, word_at
 SHORT = 320  # bases
 NO_ANCHOR = -1
 AT, DIAGONAL, BAND, NEXT = range(4)  # Anchors.rows
-_STAMP, _KEY, RANK, _LAST_AT = range(4)  # Anchors.bands
+_STAMP, KEY, RANK, _LAST_AT = range(4)  # Anchors.bands
 # Anchors.counts. The last three are a short piece's fewest mismatches, the class that has them, and the class
 # whose copies of a seed were too many to follow, or _NO_CLASS or _SEVERAL.
 _PIECES, _ROWS, OWNERS, _FEWEST, _LEADER, _THINNED = range(6)
@@ -212,7 +212,7 @@ def _take_hit(anchors: Anchors, index: Index, piece: Piece, size: int, at: int, 
     bands, counts = anchors.bands, anchors.counts
     key = diagonal if size <= SHORT else diagonal >> _BAND_BITS
     slot = u64(key) * u64(0x9E3779B97F4A7C15) >> u64(32) & u64(len(bands) - 1)
-    while bands[slot, _STAMP] == counts[_PIECES] and bands[slot, _KEY] != key:
+    while bands[slot, _STAMP] == counts[_PIECES] and bands[slot, KEY] != key:
         slot = slot + u64(1) & u64(len(bands) - 1)
     is_known = bands[slot, _STAMP] == counts[_PIECES]
     if is_known:
@@ -231,7 +231,7 @@ def _take_hit(anchors: Anchors, index: Index, piece: Piece, size: int, at: int, 
     if min(ahead, behind) < 0 or (counts[_ROWS] >= len(anchors.rows) - len(anchors.heads) and not is_first):
         return
     if not is_known:
-        bands[slot, _STAMP], bands[slot, _KEY], bands[slot, RANK] = counts[_PIECES], key, 1
+        bands[slot, _STAMP], bands[slot, KEY], bands[slot, RANK] = counts[_PIECES], key, 1
     if size <= SHORT:
         start, end = max(at - behind, 0), min(at + ahead, size)
         distance, rank = _compare(index, piece, diagonal, start, end)

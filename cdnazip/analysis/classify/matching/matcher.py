@@ -21,6 +21,7 @@ from cdnazip.analysis.classify.matching.likelihood import (
     new_tally,
 )
 from cdnazip.analysis.classify.matching.piece import PIECE, Piece, fill_piece, is_reversed, new_piece
+from cdnazip.analysis.classify.matching.shortlist import least_score
 from cdnazip.kernels.jit import aligned_zeros, kernel
 from cdnazip.kernels.lanes import LANES
 from cdnazip.kernels.simd import Array, f64, i64, popcount, splat, store
@@ -62,6 +63,7 @@ class _Scratch(NamedTuple):
     aligned: Array  # int64 [class]
     copies: Array  # int64 [class]: the fewest in any piece, or 0 if the class is not in `touched`
     touched: Array  # int64
+    scores: Array  # int64: of the anchors' owners
     unaligned: Array  # float64 [kinship]
     tally: Tally
 
@@ -73,6 +75,7 @@ def match(index: Index, queries: Queries) -> Matches:
         new_anchors(classes),
         new_alignment(),
         aligned_zeros((classes + 1, KINSHIPS, LANES), f64),
+        np.zeros(classes, i64),
         np.zeros(classes, i64),
         np.zeros(classes, i64),
         np.zeros(classes, i64),
@@ -98,7 +101,7 @@ def _match_queries(index: Index, scratch: _Scratch, queries: Queries, first: int
     for query in range(first, len(queries.spans)):
         if used + classes > len(found.classes):
             return query
-        touched, is_graded = 0, False
+        touched, passed_over, is_graded = 0, 0, False
         for kinship in range(KINSHIPS):
             scratch.unaligned[kinship] = 0
         for mate in range(queries.spans.shape[1]):
@@ -113,7 +116,8 @@ def _match_queries(index: Index, scratch: _Scratch, queries: Queries, first: int
                 if 0 < high - low < size:
                     fill_piece(scratch.piece, letters, reverse, low, high - low)
                 if low < high:
-                    touched = _match_piece(index, scratch, high - low, touched)
+                    touched, others = _match_piece(index, scratch, high - low, touched)
+                    passed_over = max(passed_over, others)
         is_short = found.bases[query] <= SHORT * queries.spans.shape[1]
         for row in range(-1, touched):
             owner = classes if row < 0 else scratch.touched[row]
@@ -133,17 +137,17 @@ def _match_queries(index: Index, scratch: _Scratch, queries: Queries, first: int
             store(scratch.gains, owner * _GAINS, splat(f64(0), _GAINS))
         if found.offsets[query] > 1:
             own = found.pairs[used - found.offsets[query] : used]
-            _compare_classes(own, found.bits[query] / found.bases[query], is_short)
+            _compare_classes(own, passed_over, found.bits[query] / found.bases[query], is_short)
     return len(queries.spans)
 
 
 @kernel
-def _compare_classes(pairs: Array, bits_a_base: float, is_short: bool) -> None:
-    """Correct a query's pairs for what no one of them can know."""
+def _compare_classes(pairs: Array, passed_over: int, bits_a_base: float, is_short: bool) -> None:
+    """Correct a query's pairs for what no one of them can know. Other classes were too far to align."""
     best = 0
     for pair in range(len(pairs)):
         best = pair if pairs[pair, AS_MEMBER] > pairs[best, AS_MEMBER] else best
-    aligned, gain, sharers = pairs[best, ALIGNED], pairs[best, AS_MEMBER], 1.0
+    aligned, gain, sharers = pairs[best, ALIGNED], pairs[best, AS_MEMBER], 1.0 + passed_over
     for pair in range(len(pairs)):
         if pairs[pair, AS_MEMBER] < gain - min(_DISTANT_BITS * aligned, _DISTANT_SHARE * gain):
             sharers += min(pairs[pair, ALIGNED] / aligned, 1.0)
@@ -169,12 +173,17 @@ def _count_bases(piece: Piece, size: int, found: Matches, query: int) -> bool:
 
 
 @kernel
-def _match_piece(index: Index, scratch: _Scratch, size: int, touched: int) -> int:
+def _match_piece(index: Index, scratch: _Scratch, size: int, touched: int) -> tuple[int, int]:
+    """Return how many classes are now in `touched`, and how many were passed over."""
     piece, anchors = scratch.piece, scratch.anchors
     add_unaligned(piece, size, scratch.unaligned)
     find_anchors(anchors, index, piece, size)
+    least, passed_over = least_score(anchors, index, piece, size, scratch.scores), 0
     for number in range(anchors.counts[OWNERS]):
         owner = anchors.owners[number]
+        if scratch.scores[number] < least and scratch.copies[owner] == 0:
+            passed_over += 1
+            continue
         copies = align(scratch.alignment, anchors, index, piece, size, owner)
         if copies:
             if scratch.copies[owner] == 0:
@@ -184,4 +193,4 @@ def _match_piece(index: Index, scratch: _Scratch, size: int, touched: int) -> in
             scratch.aligned[owner] += add_gains(
                 scratch.alignment, piece, size, scratch.gains[owner], scratch.tally
             )
-    return touched
+    return touched, passed_over
