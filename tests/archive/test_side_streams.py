@@ -13,7 +13,15 @@ import pytest
 import cdnazip
 from cdnazip.archive import blocks
 from cdnazip.archive.container import Codec, ContainerWriter, Stream
-from cdnazip.archive.streams.packing import Effort, efforts_within, pack, pack_bulk, pack_names, unpack
+from cdnazip.archive.streams.packing import (
+    Effort,
+    efforts_within,
+    pack,
+    pack_bulk,
+    pack_headers,
+    pack_names,
+    unpack,
+)
 from cdnazip.engines import mixing
 from cdnazip.engines.gaps import engine as gaps_engine
 from cdnazip.engines.names import engine as names_engine
@@ -136,3 +144,12 @@ def test_what_is_compressed_already_is_spared_the_slowest_codec(monkeypatch):
     monkeypatch.delattr("lzma.LZMACompressor")
     content = samples.noise(1 << 20)
     assert cdnazip.decompress(cdnazip.compress(content)) == content
+
+
+def test_headers_of_words_get_the_model_where_there_is_time():
+    chance = random.Random(0)
+    words = [bytes(chance.choices(b"aeiostnrl", k=30)) for _ in range(300)]
+    lines = b"".join(b">g%05d %s %s\n" % (n, words[n % 300], words[n * 7 % 299]) for n in range(2000))
+    text = np.frombuffer(lines, np.uint8)
+    hurried, patient = (pack_headers(text, 0, nanoseconds) for nanoseconds in (0, 1e9))
+    assert (hurried[0], patient[0]) == (Codec.ZSTD, Codec.NAME_MODEL) and len(patient[1]) < len(hurried[1])

@@ -28,7 +28,8 @@ MOST_BYTES, ENOUGH_BYTES = 32_000_000, 24_000_000  # in a block
 _LETTERS_PER_RUN, _FEW_RUNS = 32, 1000  # with more runs than that, a block is not worth walking
 _IN_FLIGHT = 3  # blocks
 # The time that a side stream may take: for each byte of the block, and for each base that is new.
-_SIDE_NS = {"fast": (0.1, 2), "default": (0.2, 6), "best": (20, 200)}
+# Headers of words may instead take some of the time that is saved on each byte that is not.
+_SIDE_NS = {"fast": (0.1, 2, 0), "default": (0.2, 6, 25), "best": (20, 200, 200)}
 _LEAST_SIDE_NS = 1e6
 
 
@@ -161,13 +162,13 @@ class AssemblyEncoder:
         return WalkedBlock(body, extents, new_bases, walks.text_end, walks.letters - others, len(payload))
 
     def _side_parts(self, streams: Streams, size: int, new_bases: int) -> list[Part]:
-        per_byte, per_base = _SIDE_NS[LEVEL_OF_RECIPE[self._recipe]]
+        per_byte, per_base, per_known = _SIDE_NS[LEVEL_OF_RECIPE[self._recipe]]
         allowed, parts = per_byte * size + per_base * new_bases, []
         for stream, data in streams.items():
             if not len(data):
                 continue
             if stream == Stream.TEXT:
-                codec, stored = pack_headers(data, allowed)
+                codec, stored = pack_headers(data, allowed, per_known * (size - new_bases))
             else:
                 codec, stored = pack(data, effort_within(allowed + _LEAST_SIDE_NS, len(data)), ignore)
             parts.append(Part(stream, codec, len(data), stored))

@@ -20,6 +20,7 @@ _FEWEST_NAMES, _COUNTED_BYTES = 64, 1 << 16
 # New text in names takes 130 ns a byte, or 300 if strong. Short of HEAVY, these shares of it rule each out.
 _PROSE_SHARE, _REGULAR_SHARE = 0.5, 0.1
 _TRIAL_NS, _STRONG_NS = 5e6, 200  # to choose among the model's styles; for a byte in its strong one
+_WORDS_NS = 150  # for a byte of words in its other style
 _THOROUGH_BELOW = 1 << 22
 FARTHEST_REPEAT = 1 << _LARGEST_ZSTD_WINDOW_LOG
 _SHORTEST_FAR_REPEAT = 256  # shorter ones would displace near repeats that cost less
@@ -115,13 +116,20 @@ def pack_contig_names(text: Array, effort: Effort, progress: Progress) -> tuple[
     return _smallest(pack(text, effort, progress), _pack_columns(text, effort))
 
 
-def pack_headers(text: Array, nanoseconds: float) -> tuple[Codec, bytes]:
-    """Of the records in a block of walks, in about so much time."""
+def pack_headers(text: Array, nanoseconds: float, for_words: float) -> tuple[Codec, bytes]:
+    """Of the records in a block of walks, in about so much time.
+
+    Headers that are mostly words, as those of genes are, outweigh their walks, and may take `for_words`.
+    """
     if _too_few_names(text):
         return pack(text, effort_within(max(nanoseconds, _TRIAL_NS), len(text)), ignore)
-    from cdnazip.engines.names import encode_names
+    from cdnazip.engines.names import encode_names, spelled_share
 
-    if len(text) <= _COUNTED_BYTES and nanoseconds < _TRIAL_NS + _STRONG_NS * len(text):
+    is_hurried = nanoseconds < _TRIAL_NS + _STRONG_NS * len(text)
+    if is_hurried and (
+        len(text) <= _COUNTED_BYTES
+        or (for_words >= _WORDS_NS * len(text) and spelled_share(text) > _PROSE_SHARE)
+    ):
         return _smallest(
             pack(text, Effort.LIGHT, ignore), (Codec.NAME_MODEL, encode_names(text, strong=False))
         )

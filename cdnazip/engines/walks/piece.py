@@ -69,7 +69,8 @@ def code_walks(model: Model, coder: Coder, walks: Walks, marks: Array) -> bool:
             next_sample(model.samples)
             if not coder.decoding:
                 steps = walks.steps[state[STEP] : records[STEPS_END, end - 1]]
-                choose_relatives(model.samples, model.graph, steps, marks, effort)
+                is_whole = end < records.shape[1] and records[OPENS_SAMPLE, end] != 0
+                choose_relatives(model.samples, model.graph, steps, marks, effort, is_whole)
             if not _code_relatives(model.samples, coder, counters):
                 return False
             mark_stops(model.samples, effort[RESTLESSNESS])

@@ -1,7 +1,7 @@
 """One record's walk, from the ghost strand and back to it."""
 
 from cdnazip.engines.coder import Coder
-from cdnazip.engines.decisions import COUNTER, code_number, code_symbol
+from cdnazip.engines.decisions import COUNTER, code_below, code_number, code_symbol
 from cdnazip.engines.walks.departure import code_departure, note_step
 from cdnazip.engines.walks.experts import note_long_half
 from cdnazip.engines.walks.graph import (
@@ -31,14 +31,18 @@ from cdnazip.engines.walks.samples import (
 )
 from cdnazip.engines.walks.sites import add_sites
 from cdnazip.engines.walks.spans import SINCE
+from cdnazip.engines.walks.stops import stops_between
 from cdnazip.engines.walks.walk import Walks
 from cdnazip.kernels.jit import kernel
 from cdnazip.kernels.simd import Array, element, i64
 from cdnazip.sequence.packed import MARGIN
 
-# A record's *way*: where on the ghost strand the search for its start begins. By the last two there is no
-# search: the record is all new text, from the frontier on, and its length is the last such one's or is coded.
-_AFTER_END, _AFTER_START, _FORWARD, _REVERSE, _AT_FRONTIER, _NEW_AS_LONG, _NEW = range(7)
+# A record's *way*: where on the ghost strand the search for its start begins. By the two new ones there is
+# no search: the record is all new text, from the frontier on, and its length is the last such one's or is
+# coded. A leap says in which stretch of the strand the start lies.
+_AFTER_END, _AFTER_START, _FORWARD, _REVERSE, _AT_FRONTIER, _NEW_AS_LONG, _NEW, _LEAP = range(8)
+_LEAP_BITS = 10  # a stretch has 2**this places
+_MOST_PASSED = 512  # stops. An encoder leaps over more, so a record's time does not grow with its sample.
 _NEW_SETTING = 5  # for its end, in place of what lay at the edge's source
 _OVERLAP = 128  # contigs overlap by up to their assembler's k
 
@@ -65,19 +69,24 @@ def _choose_way(model: Model, walks: Walks, opens_batch: bool, start: int) -> tu
         for nearer in (_AFTER_START, _AFTER_END):
             if _origin(state, frontier, way) < _origin(state, frontier, nearer) <= start:
                 way = nearer
-    return way, 0
+    passed = stops_between(model.predictor.stops, GHOST + _origin(state, frontier, way), GHOST + start)
+    return _LEAP if passed > _MOST_PASSED else way, 0
 
 
 @kernel
-def _code_way(model: Model, coder: Coder, walks: Walks, opens_batch: bool, start: int) -> int:
-    state, way, length = model.state, 0, 0
+def _code_way(model: Model, coder: Coder, walks: Walks, opens_batch: bool, start: int) -> tuple[int, int]:
+    """Returns the way, with a leap as any other that searches, and the origin."""
+    state, frontier, way, length = model.state, model.novelty.state[FRONTIER], 0, 0
     if not coder.decoding:
         way, length = _choose_way(model, walks, opens_batch, start)
     at = OF_WAYS + (COUNTER * (i64(opens_batch) << WAY_BITS | state[LAST_WAY]) << WAY_BITS)
     way = state[LAST_WAY] = code_symbol(coder, model.counters, at, WAY_BITS, way)
-    if way >= _NEW:
+    if way == _NEW:
         state[NEW_LENGTH] = code_number(coder, model.counters, OF_LENGTHS, length)
-    return way
+    if way == _LEAP:
+        stretch = code_below(coder, (2 * frontier >> _LEAP_BITS) + 1, start + frontier >> _LEAP_BITS)
+        return _FORWARD, (stretch << _LEAP_BITS) - frontier
+    return way, _origin(state, frontier, way)
 
 
 @kernel
@@ -110,8 +119,8 @@ def code_record(model: Model, coder: Coder, walks: Walks, opens_batch: bool) -> 
     log, start = Log(walks.steps, walks.new_edges, state), 0
     if state[STEP] == len(walks.steps):
         return 0
-    way = _code_way(model, coder, walks, opens_batch, wanted_step(log, graph, coder)[0] - GHOST)
-    place, last = GHOST + _origin(state, novelty[FRONTIER], way), GHOST + walks.text_end
+    way, origin = _code_way(model, coder, walks, opens_batch, wanted_step(log, graph, coder)[0] - GHOST)
+    place, last = GHOST + origin, GHOST + walks.text_end
     predictor.spans.state[SINCE] = 0
     while state[WRITTEN] <= walks.letters and state[STEP] < len(walks.steps):
         if way >= _NEW_AS_LONG:

@@ -125,6 +125,12 @@ def _seek(stops: Stops, place: int) -> int:
 
 
 @kernel
+def stops_between(stops: Stops, start: int, end: int) -> int:
+    """Of the marked ones."""
+    return _seek(stops, end) - _seek(stops, start)
+
+
+@kernel
 def alarm(stops: Stops, place: int, patience: int) -> None:
     """Be alert from the next place on."""
     stops.state[PATIENCE_LEFT] = patience

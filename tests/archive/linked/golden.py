@@ -73,6 +73,12 @@ def _stated_lengths():
     return collection([b"".join(map(fasta, contigs, names))])
 
 
+def _leaps():
+    """The last member begins among hundreds of contigs."""
+    contigs = [fasta((HUMHBB + LAMBDA)[at : at + 200], b"c") for at in range(0, 120_000, 200)]
+    return collection([b"".join(contigs), contigs[590]])
+
+
 def _one_file():
     return cdnazip.compress(b"".join(drafts(60)), level="fast")
 
@@ -116,6 +122,7 @@ CASES = {
     "seekable": partial(_grown, seekable=True),
     "masked": _masked,
     "stated-lengths": _stated_lengths,
+    "leaps": _leaps,
     "one-file": _one_file,
     "reference": _with_reference,
 }

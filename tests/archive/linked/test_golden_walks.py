@@ -5,6 +5,7 @@ import pytest
 import cdnazip
 from cdnazip.archive.linked.masks import Masking
 from cdnazip.engines.walks.branches import FORK, GO_ON, RETURN
+from cdnazip.engines.walks.model import LAST_WAY
 from tests.archive.linked.golden import CASES, FOLDER, LONG_CASES, PINNED, contents_of
 from tests.archive.linked.strains import drafts
 from tests.archive.pinning import assert_decodes_on_a_baseline_processor
@@ -27,6 +28,12 @@ def test_golden_walks_decode_on_a_baseline_processor():
 def test_a_golden_collection_gives_its_last_member_alone():
     with cdnazip.Collection(FOLDER / "long-branches.cdz") as collection:
         assert collection.read("899.fa") == drafts(900, ancestor=HUMHBB[:2500])[-1]
+
+
+def test_a_golden_record_starts_by_a_leap():
+    *_, last = walked_pieces("leaps")
+    last.outline()
+    assert last._past._coder._model.state[LAST_WAY] == 7
 
 
 def test_they_cover_every_masking_and_turn():

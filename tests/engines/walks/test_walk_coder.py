@@ -282,3 +282,21 @@ def test_a_query_does_not_depend_on_what_follows_its_letters():
         for slack in (b"A", b"T")
     )
     assert first.words.tolist() == second.words.tolist()
+
+
+def test_a_record_leaps_over_the_starts_of_many_others():
+    contigs, archive, twin = [bases(300, seed) for seed in range(600)], Archive(), Twin()
+    archive.add(contigs)
+    archive.add(contigs)
+    archive.add([contigs[0], contigs[590]])
+    archive.check(twin)
+    assert twin.model.way == 7
+
+
+def test_the_genes_of_a_genome_are_one_sample_and_copies_of_a_gene_are_many():
+    genome, archive = bases(40_000), Archive()
+    archive.add([genome])
+    archive.add([genome[at : at + 800] for at in range(0, 40_000, 800)])
+    assert archive.coder._model.samples.state[samples.PRESENT] == 2
+    archive.add([genome[:800]] * 9)
+    assert archive.coder._model.samples.state[samples.PRESENT] == 11

@@ -283,12 +283,14 @@ class Model:
 
     def record(self, is_first):
         self.way = self.read.symbol(3, "way", self.way, is_first)
-        if self.way >= 6:
+        if self.way == 6:
             self.new_length = self.read.number("new length")
         origins = [max(self.ended - 128, -self.frontier), self.started, 64, -self.frontier]
         self.place, self.since = G + (origins[self.way] if self.way < 4 else self.frontier), 0
+        if self.way == 7:
+            self.place = G - self.frontier + 1024 * self.read.uniform(self.frontier // 512 + 1)
         self.spelt, self.start = b"", None
-        if self.way >= 5:
+        if self.way in (5, 6):
             self.step(self.new_edge(self.place, 5))
             require(self.place + self.new_length <= len(self.text))
             self.step(self.new_edge(self.place + self.new_length, 5))

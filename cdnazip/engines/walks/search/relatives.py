@@ -53,6 +53,7 @@ _HALF_POOL = POOL // 2
 _SLOT_OF_LANE = (np.arange(_HALF_POOL) % 16 * 16 + np.arange(_HALF_POOL) // 16).astype(np.int32)
 _BIT_OF_LANE = (1 << np.arange(_HALF_POOL) // 16).astype(np.uint16)
 _MOST_COUNTED = 1 << 13  # edges
+_EDGES_PER_STEP, _FEW_EDGES = 32, 2048  # in the history of a relative
 
 # The scratch array holds these, then a mark for each edge, then a list of the marked edges.
 _SHARED, _CHOSEN, _SCORES, _MARKS = 0, POOL, POOL + _CANDIDATES, POOL + 2 * _CANDIDATES
@@ -124,9 +125,17 @@ def _find_candidates(samples: Samples, graph: Graph, steps: Array, scratch: Arra
 
 
 @kernel
-def choose_relatives(samples: Samples, graph: Graph, steps: Array, scratch: Array, effort: Array) -> None:
-    """First the nearest, then each that best explains where those before it are all wrong."""
+def choose_relatives(
+    samples: Samples, graph: Graph, steps: Array, scratch: Array, effort: Array, is_whole: bool
+) -> None:
+    """First the nearest, then each that best explains where those before it are all wrong.
+
+    `steps` are the sample's first. If it `is_whole`, it names none that would take far longer than itself.
+    """
     _find_candidates(samples, graph, steps, scratch)
+    for at in range(_CHOSEN, _CHOSEN + _CANDIDATES * is_whole):
+        start, stop = history_of(samples, scratch[at]) if scratch[at] else (0, 0)
+        scratch[at] *= stop - start <= _EDGES_PER_STEP * len(steps) + _FEW_EDGES
     edges = next_half(graph) >> 1
     marks, marked, count = scratch[_MARKS:], scratch[_MARKS + (len(scratch) - _MARKS) // 2 :], 0
     for candidate in range(_CANDIDATES + 1):

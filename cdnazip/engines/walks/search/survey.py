@@ -18,7 +18,7 @@ _SAMPLE, _SAMPLE_LETTERS, _FAMILIAR, _DEPTH = range(4)
 _RECENT = 1 << 15
 
 _SPACING, _FEWEST_PROBES, _MOST_PROBES = 1 << 13, 8, 1 << 12
-_CELL_BITS, _CELLS = 12, 1 << 22
+_CELL_BITS, _FINE_BITS, _CELLS = 12, 7, 1 << 22
 _HALVES_PER_SAMPLE = 16  # about so many half-edges are left in a cell by each sample
 _SHORT = 4000  # letters
 _WINDOW, _CLOSE = 256, 64  # of so many bases around a probe, one in so many may differ in a close copy
@@ -29,6 +29,7 @@ _SIZEABLE_ONE_IN = 50
 class Survey(NamedTuple):
     probes: Array  # int64 [_MOST_PROBES]: places of the query, and then of the text
     cells: Array  # int32 [_CELLS, (the last sample that covered this stretch of the text, how many have)]
+    fine_cells: Array  # int32 [_CELLS]: the last sample to have a short record on this shorter stretch
     state: Array  # int64
 
 
@@ -37,7 +38,7 @@ def new_survey(past: Graph) -> Survey:
     sources, cells = np.abs(past.halves[2 : 2 * edges_in(past), SOURCE]), np.zeros((_CELLS, 2), np.int32)
     halves = np.bincount(sources[sources < GHOST // 2] >> _CELL_BITS & _CELLS - 1)
     cells[: len(halves), 1] = halves // _HALVES_PER_SAMPLE
-    return Survey(np.zeros(_MOST_PROBES, np.int64), cells, np.zeros(4, np.int64))
+    return Survey(np.zeros(_MOST_PROBES, np.int64), cells, np.zeros(_CELLS, np.int32), np.zeros(4, np.int64))
 
 
 @kernel
@@ -107,16 +108,22 @@ def is_among_strangers(survey: Survey) -> bool:
 
 
 @kernel
-def _cell(place: int) -> int:
-    return u64(abs(place) >> _CELL_BITS & _CELLS - 1)
+def _cell(place: int, bits: int) -> int:
+    return u64(abs(place) >> bits & _CELLS - 1)
 
 
 @kernel
 def covers_again(trail: Trail, survey: Survey, count: int, length: int) -> bool:
-    """Whether a sizeable record lies where this sample has been already, and so belongs to another."""
+    """Whether a sizeable record lies where this sample has been already, and so belongs to another.
+
+    Short ones are told apart more finely, since several genes of one genome share a cell.
+    """
     covered, state = 0, survey.state
     for place in survey.probes[:count]:
-        covered += survey.cells[_cell(place), 0] == state[_SAMPLE] or abs(place) > trail.state[SAMPLE_TEXT]
+        coarse, fine = survey.cells[_cell(place, _CELL_BITS), 0], survey.fine_cells[_cell(place, _FINE_BITS)]
+        covered += (fine if length < _SHORT else coarse) == state[_SAMPLE] or abs(place) > trail.state[
+            SAMPLE_TEXT
+        ]
     is_sizeable = length >= min(state[_SAMPLE_LETTERS] // _SIZEABLE_ONE_IN, _SIZEABLE)
     return count > 0 and 10 * covered >= 9 * count and is_sizeable
 
@@ -138,9 +145,13 @@ def note_record(survey: Survey, count: int, length: int) -> tuple[bool, int]:
     for place in survey.probes[:count]:
         first = last if 0 < place - last < 3 * _SPACING else place
         for between in range(place, first - 1, -(1 << _CELL_BITS)):
-            cell = survey.cells[_cell(between)]
+            cell = survey.cells[_cell(between, _CELL_BITS)]
             cell[0], cell[1] = survey.state[_SAMPLE], cell[1] + (cell[0] != survey.state[_SAMPLE])
-        depth += survey.cells[_cell(place), 1]
+        if length < _SHORT:
+            reach = length // (2 * count)
+            for near in range(place - reach, place + reach + (1 << _FINE_BITS), 1 << _FINE_BITS):
+                survey.fine_cells[_cell(min(near, place + reach), _FINE_BITS)] = survey.state[_SAMPLE]
+        depth += survey.cells[_cell(place, _CELL_BITS), 1]
         reverse, last = reverse + (place < 0), place
     if count:
         survey.state[_DEPTH] = depth // count
