@@ -141,7 +141,9 @@ def _decompressed(
         yield from chunks
     except Exception as error:
         # Each decompressor has an error class of its own, and they share no base but this.
-        if isinstance(error, CdnazipError | MemoryError | ImportError) or getattr(error, "errno", None):
+        if isinstance(error, CdnazipError | MemoryError | ImportError | TypeError) or getattr(
+            error, "errno", None
+        ):
             raise
         raise InputError(f"{name}: cannot be decompressed, being damaged or cut short: {error}") from error
 

@@ -16,7 +16,7 @@ import numpy as np
 from cdnazip.archive.contents import Contents
 from cdnazip.archive.decoding import decoded_files
 from cdnazip.archive.reader import ArchiveReader
-from cdnazip.archive.reference import Reference, join_references, read_reference
+from cdnazip.archive.reference import MissingReferenceError, Reference, join_references, read_reference
 from cdnazip.archive.sizes import choose_block_size
 from cdnazip.archive.sources import (
     File,
@@ -236,6 +236,10 @@ def load_reference(reference: ReferenceLike) -> Reference | None:
     try:
         return read_reference(decoded_files(file, "the one given"), path)
     except ArchiveError as error:
+        if isinstance(error.__cause__, MissingReferenceError):
+            raise ArchiveError(
+                f"the reference {path or 'given'} needs a reference itself; restore it and give its content"
+            ) from error
         raise ArchiveError(f"the reference cannot be read: {error}") from error
 
 

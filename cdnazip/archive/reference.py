@@ -18,6 +18,10 @@ from cdnazip.sequence.packed import MARGIN, WORD, PackedText
 _PIECE_BYTES = 1 << 26
 
 
+class MissingReferenceError(ArchiveError):
+    """An archive needs one, and none was given."""
+
+
 class Reference:
     def __init__(
         self, key: ReferenceKey, text: PackedText, paths: tuple[Path, ...], digests: frozenset[bytes]
@@ -122,7 +126,7 @@ def matching_reference(key: ReferenceKey | None, reference: Reference | None) ->
         return None
     needed = f"the archive needs the reference {key.name or '(unnamed)'} ({key.bases:,} bases)"
     if reference is None:
-        raise ArchiveError(f"{needed}; give it with --reference")
+        raise MissingReferenceError(f"{needed}; give it with --reference")
     found = reference.beginning(key.bases)
     if (found.key.bases, found.key.digest) != (key.bases, key.digest):
         given = " + ".join(map(str, reference.paths)) or "the one given"

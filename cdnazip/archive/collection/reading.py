@@ -26,7 +26,8 @@ from cdnazip.opening import CHUNK_BYTES, stream_of
 from cdnazip.outputs import StrPath
 from cdnazip.progress import Progress, ignore
 
-Patterns = StrPath | Iterable[StrPath] | None
+Name = StrPath | MemberInfo
+Patterns = Name | Iterable[Name] | None
 Places = list[tuple[Entry, Place]]
 
 _REMEMBERED_BYTES = 1 << 23  # of archive. Its walks, once decoded, take some tens of times as much.
@@ -77,10 +78,10 @@ class Collection:
     def infolist(self) -> list[MemberInfo]:
         return [entry.info for entry in self.index.files]
 
-    def getinfo(self, name: StrPath) -> MemberInfo:
+    def getinfo(self, name: Name) -> MemberInfo:
         return self._entry(name).info
 
-    def open(self, name: StrPath) -> IO[bytes]:
+    def open(self, name: Name) -> IO[bytes]:
         """A member as a binary file. Members are quickest to open in the order of `namelist`."""
         entry = self._entry(name)
         self.check_reference()
@@ -88,14 +89,14 @@ class Collection:
             raise entry.loss()
         return io.BufferedReader(MemberFile(entry, self._finder))
 
-    def read(self, name: StrPath) -> bytes:
+    def read(self, name: Name) -> bytes:
         with self.open(name) as file:
             return file.read()
 
     def __len__(self) -> int:
         return len(self.index.files)
 
-    def __contains__(self, name: StrPath) -> bool:
+    def __contains__(self, name: Name) -> bool:
         return self.find(name) is not None
 
     def __iter__(self) -> Iterator[tuple[MemberInfo, IO[bytes]]]:
@@ -116,9 +117,9 @@ class Collection:
         lost = {entry: content for entry, content, _ in portions if isinstance(content, ArchiveError)}
         return [(entry.name, lost[entry]) for entry in self.index.files if entry in lost]
 
-    def find(self, name: StrPath) -> Entry | None:
+    def find(self, name: Name) -> Entry | None:
         """By its name, or the path that it was packed from."""
-        names = os.fspath(name), (tidy := member_name(name)), decompressed_name(tidy)
+        names = (given := _name_of(name)), (tidy := member_name(given)), decompressed_name(tidy)
         return next((self._by_name[each] for each in names if each in self._by_name), None)
 
     def choose(self, patterns: Patterns) -> tuple[list[Entry], list[str]]:
@@ -126,8 +127,8 @@ class Collection:
         files, folders = self.index.files, list(self.index.folders)
         if patterns is None:
             return files, folders
-        several = [patterns] if isinstance(patterns, str | os.PathLike) else patterns
-        names = choose_names(self.namelist() + folders, several)
+        several = [patterns] if isinstance(patterns, str | os.PathLike | MemberInfo) else patterns
+        names = choose_names(self.namelist() + folders, map(_name_of, several))
         return [each for each in files if each.name in names], [each for each in folders if each in names]
 
     def check_reference(self) -> None:
@@ -203,10 +204,10 @@ class Collection:
         """If joined archives repeat a name the first counts, as in `unpack`."""
         return {entry.name: entry for entry in reversed(self.index.files)}
 
-    def _entry(self, name: StrPath) -> Entry:
+    def _entry(self, name: Name) -> Entry:
         if entry := self.find(name):
             return entry
-        raise no_member(os.fspath(name), self.namelist())
+        raise no_member(_name_of(name), self.namelist())
 
     def _check_open(self) -> None:
         if self._is_closed:
@@ -215,6 +216,10 @@ class Collection:
     def _pieces(self) -> Iterator[Piece]:
         self._check_open()
         return iter(Contents(self._passes.start(), self.reference, salvage=True))
+
+
+def _name_of(name: Name) -> str:
+    return name.name if isinstance(name, MemberInfo) else os.fspath(name)
 
 
 class _Passes:

@@ -66,7 +66,9 @@ def pack(
     compared with their files before the archive gets its name. `progress` is told how many more bytes of
     content are done, from any thread, and again in verifying.
     """
-    several = [paths] if isinstance(paths, str | os.PathLike) else paths
+    if hasattr(paths, "readline"):
+        raise TypeError("pack takes paths, since a member needs a name; for an open file, use compress_file")
+    several = map(os.fsdecode, [paths] if isinstance(paths, str | bytes | os.PathLike) else paths)
     packer = Packer(several, output, load_reference(reference), append=append, force=force)
     return packer.run(level, threads, seekable, verify, progress)
 

@@ -296,3 +296,24 @@ def test_a_collection_is_a_reference_even_after_it_has_grown(tmp_path):
     archive = cdnazip.compress(strain, level="fast", reference="set.cdz")
     pack("c", append=True)
     assert len(archive) < 200 and cdnazip.decompress(archive, reference="set.cdz") == strain
+
+
+def test_an_archive_that_needs_a_reference_cannot_be_one(tmp_path):
+    plant(tmp_path, {"a": FIRST, "b": SECOND, "c": THIRD})
+    pack("b", reference="a")
+    for reference in ("set.cdz", cdnazip.compress_file("b", level="fast", reference="a").output):
+        with pytest.raises(cdnazip.ArchiveError, match="needs a reference itself"):
+            pack("c", "other.cdz", reference=reference)
+
+
+def test_paths_may_be_bytes_and_members_may_be_named_by_their_infos(tmp_path):
+    plant(tmp_path, {"a": FIRST, "b": SECOND})
+    with pytest.raises(TypeError, match="takes paths"):
+        pack(io.BytesIO(FIRST))
+    pack(b"a")
+    pack([b"b"], append=True)
+    with cdnazip.Collection("set.cdz") as collection:
+        first, second = collection.infolist()
+        assert (collection.read(second), collection.getinfo(first)) == (SECOND, first)
+    cdnazip.unpack("set.cdz", "out", members=second)
+    assert files_in("out") == {"b": SECOND}
