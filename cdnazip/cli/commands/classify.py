@@ -97,7 +97,7 @@ def command(
     scheduler: Scheduler = None,
     quiet: Quiet = False,
 ) -> None:
-    """Tell which of your genomes or other classes each read or contig comes from.
+    """Tell which of your genomes each read or contig is from.
 
     A class is named only if the record matches it more closely than another species would. A record that
     matches several classes alike is ambiguous or, with --taxonomy, gets the taxon that they share. Any

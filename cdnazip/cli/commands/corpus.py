@@ -42,7 +42,7 @@ _COLUMNS = [
 command = typer.Typer(
     no_args_is_help=True,
     rich_markup_mode=None,
-    help="""Fetch a benchmark of 34 sequences, or measure any folder like it.
+    help="""Fetch a benchmark of 34 sequences, or measure your own.
 
     The benchmark and its published figures are those of Loewenstern and Yianilos, who devised the CDNA model.
 
