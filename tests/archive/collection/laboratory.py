@@ -217,6 +217,7 @@ def try_seed(seed):
                 cdnazip.pack(some, f"{threads}.cdz", append=True, **settings)
         assert Path("1.cdz").read_bytes() == Path("2.cdz").read_bytes()
         _check_members(files, choose, options)
+        _check_regions(files, choose, options)
         _check_damage(files, choose, options)
         joined = b"".join(files.values())
         stored = cdnazip.compress(joined, level=level, seekable=choose.random() < 0.3, **options)
@@ -231,6 +232,22 @@ def _check_members(files, choose, options):
         assert [collection.read(name) for name in some] == [files[name] for name in some]
     cdnazip.unpack("1.cdz", joined := io.BytesIO(), members=some[:2], **options)
     assert joined.getvalue() == b"".join(files[name] for name in collection.namelist() if name in some[:2])
+
+
+def _check_regions(files, choose, options):
+    """They are as in an archive of the member alone."""
+    name = choose.choice(list(files))
+    alone = cdnazip.compress(files[name], level="fast", block_size=10**9)
+    try:
+        records = cdnazip.info(alone, records=True).records
+    except cdnazip.InputError:  # it is no sequence
+        return
+    for record, length in choose.sample(records, min(len(records), 2)):
+        start = choose.randint(1, max(length, 1))
+        span = f":{start}-{start + choose.choice((0, 70, 9000))}"
+        if record.isalnum() or record.startswith("NODE"):
+            (found,) = cdnazip.extract("1.cdz", f"{record}@{name}{span}", **options)
+            assert found.sequence == cdnazip.extract(alone, record + span)[0].sequence
 
 
 def _check_damage(files, choose, options):
