@@ -300,3 +300,10 @@ def test_the_genes_of_a_genome_are_one_sample_and_copies_of_a_gene_are_many():
     assert archive.coder._model.samples.state[samples.PRESENT] == 2
     archive.add([genome[:800]] * 9)
     assert archive.coder._model.samples.state[samples.PRESENT] == 11
+
+
+def test_fragmented_genomes_in_one_file_are_samples_of_their_own():
+    genome, archive = bases(400_000), Archive()
+    archive.add([genome[at : at + 5000] for at in range(0, len(genome), 5000)] * 3)
+    assert archive.coder._model.samples.state[samples.PRESENT] == 3
+    assert len(archive.text) < 1.25 * len(genome)

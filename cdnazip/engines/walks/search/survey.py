@@ -13,8 +13,9 @@ from cdnazip.sequence.kmers import GROUP, K, hit_place, hits, key_at, sampled
 from cdnazip.sequence.packed import mismatches
 
 # Survey.state: the number of this sample, its letters so far, how many of the last _RECENT letters or so were
-# in long records or ones with a close copy, and the depth of the last record that was found.
-_SAMPLE, _SAMPLE_LETTERS, _FAMILIAR, _DEPTH = range(4)
+# in long records or ones with a close copy, the depth of the last record that was found, and the letters of
+# the records that have lately lain where this sample had been.
+_SAMPLE, _SAMPLE_LETTERS, _FAMILIAR, _DEPTH, _STREAK = range(5)
 _RECENT = 1 << 15
 
 _SPACING, _FEWEST_PROBES, _MOST_PROBES = 1 << 13, 8, 1 << 12
@@ -24,6 +25,7 @@ _SHORT = 4000  # letters
 _WINDOW, _CLOSE = 256, 64  # of so many bases around a probe, one in so many may differ in a close copy
 _SIZEABLE = 30_000  # letters, or else this share of the sample's:
 _SIZEABLE_ONE_IN = 50
+_LONG_STREAK, _SETBACK = 80_000, 2  # letters; and what a streak loses for each letter that lies elsewhere
 
 
 class Survey(NamedTuple):
@@ -38,7 +40,9 @@ def new_survey(past: Graph) -> Survey:
     sources, cells = np.abs(past.halves[2 : 2 * edges_in(past), SOURCE]), np.zeros((_CELLS, 2), np.int32)
     halves = np.bincount(sources[sources < GHOST // 2] >> _CELL_BITS & _CELLS - 1)
     cells[: len(halves), 1] = halves // _HALVES_PER_SAMPLE
-    return Survey(np.zeros(_MOST_PROBES, np.int64), cells, np.zeros(_CELLS, np.int32), np.zeros(4, np.int64))
+    return Survey(
+        np.zeros(_MOST_PROBES, np.int64), cells, np.zeros(_CELLS, np.int32), np.zeros(_STREAK + 1, np.int64)
+    )
 
 
 @kernel
@@ -116,7 +120,8 @@ def _cell(place: int, bits: int) -> int:
 def covers_again(trail: Trail, survey: Survey, count: int, length: int) -> bool:
     """Whether a sizeable record lies where this sample has been already, and so belongs to another.
 
-    Short ones are told apart more finely, since several genes of one genome share a cell.
+    So does a long streak of smaller ones, as a fragmented assembly has. Short ones are told apart more
+    finely, since several genes of one genome share a cell.
     """
     covered, state = 0, survey.state
     for place in survey.probes[:count]:
@@ -125,13 +130,17 @@ def covers_again(trail: Trail, survey: Survey, count: int, length: int) -> bool:
             SAMPLE_TEXT
         ]
     is_sizeable = length >= min(state[_SAMPLE_LETTERS] // _SIZEABLE_ONE_IN, _SIZEABLE)
-    return count > 0 and 10 * covered >= 9 * count and is_sizeable
+    is_again = count > 0 and 10 * covered >= 9 * count
+    if count:
+        state[_STREAK] = max(state[_STREAK] + (length if is_again else -_SETBACK * length), 0)
+    return is_again and (is_sizeable or state[_STREAK] >= _LONG_STREAK)
 
 
 @kernel
 def open_sample(trail: Trail, survey: Survey) -> None:
     trail.state[SAMPLE_TEXT] = trail.state[TEXT_END]
     survey.state[_SAMPLE], survey.state[_SAMPLE_LETTERS] = survey.state[_SAMPLE] + 1, 0
+    survey.state[_STREAK] = 0
 
 
 @kernel
