@@ -50,7 +50,7 @@ def test_a_huge_thread_count_does_not_hold_back_more_blocks():
     assert written_before_close(100_000) == written_before_close(None) > 0
 
 
-@pytest.mark.parametrize("megabytes", [60, 170])  # too little for numpy, and for LLVM
+@pytest.mark.parametrize("megabytes", [48, 170])  # too little for numpy, and for LLVM
 def test_too_little_memory_is_named(program, megabytes):
     def limit():
         resource.setrlimit(resource.RLIMIT_AS, (megabytes << 20,) * 2)
