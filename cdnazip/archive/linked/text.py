@@ -92,8 +92,9 @@ class TextStore:
     def load(self, starts: Array, stops: Array, threads: int, progress: Progress) -> PackedText:
         """The text, with at least these stretches of it decoded. `progress` is told of stored bytes."""
         text = self._text = self._beginning() if self._text is None else self._text
-        text.reserve(self.end - text.end)
-        text.end = self.end
+        end = self.end  # read once, since another thread may add a frame meanwhile
+        text.reserve(end - text.end)
+        text.end = end
 
         def touches(start: int, stop: int) -> bool:
             return bool(((starts < stop) & (stops > start)).any())

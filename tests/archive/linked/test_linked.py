@@ -3,6 +3,7 @@
 import io
 import tarfile
 
+import numpy as np
 import pytest
 
 import cdnazip
@@ -14,6 +15,9 @@ from cdnazip.archive.linked import writer as linked_writer
 from cdnazip.archive.linked.frames import FrameWriter, Kind, read_frames
 from cdnazip.archive.streams.packing import Effort
 from cdnazip.errors import ArchiveError, InputError
+from cdnazip.levels import recipe_id
+from cdnazip.progress import ignore
+from cdnazip.sequence.packed import MARGIN, PackedText
 from tests.archive import samples
 from tests.archive.linked.strains import collection, drafts, family, salvaged
 
@@ -233,3 +237,24 @@ def test_a_writer_that_drops_content_fails(monkeypatch):
     monkeypatch.setattr(linked_writer.Gatherer, "finish", lambda self: None)
     with pytest.raises(cdnazip.CdnazipError, match="a fault in cdnazip"):
         collection(drafts(2))
+
+
+def test_a_frame_may_arrive_while_another_thread_loads_the_text():
+    whole, recipe = PackedText(), recipe_id("fast")
+    whole.append(bases := np.random.default_rng(0).integers(0, 4, 9000, np.uint8))
+    first, second = (
+        text.encode_text(whole, MARGIN + start, MARGIN + stop, 0, recipe, 1, ignore)
+        for start, stop in ((0, 100), (100, 9000))
+    )
+    late = [second]
+
+    class Interrupted(PackedText):
+        def reserve(self, count):
+            super().reserve(count)
+            while late:
+                store.add(late.pop())
+
+    store = text.TextStore(recipe, MARGIN, Interrupted)
+    store.add(first)
+    assert len(store.load_all(1, ignore)) == 100
+    assert np.array_equal(store.load_all(1, ignore).bases(MARGIN, whole.end), bases)
