@@ -43,13 +43,15 @@ def _row(
     listing, archive, out = scratch / "files.txt", scratch / "stored" / "set", scratch / "out"
     listing.write_text("".join(f"{path}\n" for path in files))
     pack, unpack, take_one = commands(listing, archive, out)
-    packing, one = _quickest(pack, archive.parent), _quickest(take_one, out)
-    unpacking = _quickest(unpack, out)
+    packing = _quickest(pack, archive.parent)
+    if math.isnan(packing.seconds):
+        return [tool, "failed", *"-" * (len(_HEADS) - 2)]
+    one, unpacking = _quickest(take_one, out), _quickest(unpack, out)
     restored = {path.stem: path for path in out.rglob("*") if path.is_file()}
     exact = all(
         path.stem in restored and filecmp.cmp(path, restored[path.stem], shallow=False) for path in files
     )
-    seconds = [f"{each.seconds:.2f}" for each in (packing, unpacking, one)]
+    seconds = [f"{each.seconds:.2f}".replace("nan", "failed") for each in (packing, unpacking, one)]
     size = archive.stat().st_size
     return [tool, f"{size:,}", seconds[0], f"{packing.megabytes:.0f}", *seconds[1:], "yes" if exact else "no"]
 
