@@ -98,6 +98,8 @@ def damaged(cause: str) -> ArchiveError:
 
 def number_bytes(value: int) -> bytes:
     """LEB128."""
+    if value < 128:
+        return bytes((value,))
     groups = [value >> shift & 127 | 128 for shift in range(0, value.bit_length() or 1, 7)]
     groups[-1] &= 127
     return bytes(groups)

@@ -47,6 +47,7 @@ def plan(sources: Sequence[Source]) -> list[Planned]:
 
 
 def feed(writer: LinkedWriter, planned: Sequence[Planned], threads: int) -> None:
+    """Every file has been read when this returns, but the writer is still to be finished."""
     writer.list_members([Member(s.name, s.status.st_mode, s.status.st_mtime_ns) for s, _ in planned])
     waiting = deque(planned)
     with contextlib.closing(opened([source for source, _ in planned], threads)) as files:
@@ -61,7 +62,6 @@ def feed(writer: LinkedWriter, planned: Sequence[Planned], threads: int) -> None
                 else:
                     writer.add(file)
                     writer.end()
-    writer.finish()
 
 
 def mates_among(paths: Iterable[StrPath]) -> list[tuple[str, str]]:

@@ -10,7 +10,7 @@ import stat
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from cdnazip.archive.collection.names import decompressed_name, member_name, parents_of
+from cdnazip.archive.collection.names import decompressed_name, folders_above, member_name
 from cdnazip.archive.linked.members import MAX_NAME_BYTES
 from cdnazip.errors import InputError
 from cdnazip.outputs import PARTIAL_NAMES, StrPath, has_changed
@@ -54,14 +54,14 @@ def find_sources(paths: Iterable[StrPath], passed_over: Mapping[Identity | None,
             ):
                 raise InputError(f"{rival.path} and {source.path} would both be named {source.name}")
     found.pop("", None)
-    taken = {*found, *(parent for name in found for parent in parents_of(name))}
+    taken = {*found, *folders_above(found)}
     return [_by_content(source, taken) for source in found.values()]
 
 
 def check_names(files: Iterable[str], folders: Iterable[str]) -> None:
     """Refuse names that could not all be restored."""
     files, folders = set(files), set(folders)
-    folders.update([parent for name in (*files, *folders) for parent in parents_of(name)])
+    folders |= folders_above(files | folders)
     if clashes := files & folders:
         raise InputError(f"{min(clashes)} would be the name of both a file and a folder")
     for name in (*files, *folders):

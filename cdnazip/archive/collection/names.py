@@ -37,6 +37,11 @@ def parents_of(name: str) -> Iterable[str]:
         yield name
 
 
+def folders_above(names: Iterable[str]) -> set[str]:
+    nearest = {name.rpartition("/")[0] for name in names} - {""}
+    return nearest.union(*map(parents_of, nearest))
+
+
 def choose_names(names: Sequence[str], patterns: Iterable[StrPath]) -> set[str]:
     """Each pattern is a name, a folder, or else a glob. One that matches nothing is refused."""
     ordered, chosen = sorted(names), set()

@@ -151,6 +151,7 @@ class Packer:
             )
             feed(writer, planned, threads)
             changed = {source.path: None for source in new if source.has_changed()}
+            writer.finish()
             if verify:
                 _verify(
                     sink, reference, threads, [each for each in new if each.path not in changed], progress

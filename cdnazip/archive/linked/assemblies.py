@@ -1,9 +1,9 @@
 """Blocks of FASTA as WALKS frames. Reading, finding walks and coding them each have a thread."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from concurrent.futures import Future
+from typing import NamedTuple
 
 import numpy as np
 import xxhash
@@ -11,12 +11,12 @@ import xxhash
 from cdnazip.archive.container import Block, Part, Stream, block_bytes, number_bytes
 from cdnazip.archive.linked.masks import TextMask
 from cdnazip.archive.linked.members import Extents
+from cdnazip.archive.linked.stage import Stage
 from cdnazip.archive.streams.fasta import FastaSplitter
 from cdnazip.archive.streams.packing import effort_within, pack, pack_headers
 from cdnazip.archive.streams.splitting import NOTHING, Streams
 from cdnazip.engines.table import engine_of
 from cdnazip.engines.walks import Query, Route, WalkCoder, WalkFinder, Walks, read_query, record_costs
-from cdnazip.errors import CdnazipError
 from cdnazip.executors import thread_count
 from cdnazip.kernels.simd import Array
 from cdnazip.levels import LEVEL_OF_RECIPE
@@ -68,40 +68,11 @@ class _Found(NamedTuple):
     new_bases: int
 
 
-class _Stage:
-    """Runs jobs in order on a thread of its own, or at once. After a failure it runs no more."""
-
-    def __init__(self) -> None:
-        self._pool: ThreadPoolExecutor | None = None
-        self._failed = False
-
-    def submit(self, job: Callable[[], Any], threaded: bool) -> Future[Any]:
-        if threaded:
-            self._pool = self._pool or ThreadPoolExecutor(1, "cdnazip")
-            return self._pool.submit(self._run, job)
-        self.close()
-        done: Future[Any] = Future()
-        done.set_result(self._run(job))
-        return done
-
-    def _run(self, job: Callable[[], Any]) -> Any:
-        if self._failed:
-            raise CdnazipError("an earlier block failed")
-        self._failed = True
-        result, self._failed = job(), False
-        return result
-
-    def close(self) -> None:
-        if self._pool:
-            self._pool.shutdown()
-        self._pool = None
-
-
 class AssemblyEncoder:
     def __init__(self, text: PackedText, history: History, recipe: int, threads: int) -> None:
         (self._coder, self._mask, self._number), self._recipe, self._threads = history, recipe, threads
         self._finder = WalkFinder(text, LEVEL_OF_RECIPE[recipe], self._coder.graph if self._number else None)
-        self._splitter, self._finding, self._coding = FastaSplitter(MOST_BYTES), _Stage(), _Stage()
+        self._splitter, self._finding, self._coding = FastaSplitter(MOST_BYTES), Stage(), Stage()
         self._text, self._first_end = text, text.end
         self._last_found: Future[_Found] | None = None
         self._pending: deque[Future[WalkedBlock]] = deque()

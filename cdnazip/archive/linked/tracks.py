@@ -18,6 +18,7 @@ _TEXT_LINES = re.compile(rb"\n[>;][^\n]*")
 _ANNOTATION_STARTS = b"LOCUS ", b"ID   ", b"##gff-version"  # any bases come after it
 _TAR_MAGIC_AT = 257
 _PLAIN_LETTERS = b"ACGTUNacgtun\r\n"
+_GLANCE = 1 << 12  # so many plain letters settle it, which saves time with thousands of small files
 _LETTERS_PER_RUN = 100  # with fewer, as in an alignment, runs are better predicted by column
 
 
@@ -40,7 +41,7 @@ def choose_track(head: bytes) -> Track:
         return Track.READS
     if b">" in lines or b";" in lines:
         lines = _TEXT_LINES.sub(b"", lines)
-    if lines and not lines.translate(None, _PLAIN_LETTERS):
+    if lines and not lines[:_GLANCE].translate(None, _PLAIN_LETTERS):
         return Track.ASSEMBLIES
     letters = np.frombuffer(lines.translate(None, b"\r\n"), np.uint8)
     is_other = ~np.isin(letters, list(_PLAIN_LETTERS))

@@ -1,7 +1,9 @@
 """Content to a version 2 archive."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +20,7 @@ from cdnazip.archive.linked.assemblies import (
 from cdnazip.archive.linked.frames import FrameWriter, Kind
 from cdnazip.archive.linked.gathering import Gatherer
 from cdnazip.archive.linked.members import MEMBERS_PER_FRAME, Extents, Member, extents_bytes, members_bytes
+from cdnazip.archive.linked.stage import Stage
 from cdnazip.archive.linked.text import choose_primer, encode_text
 from cdnazip.archive.linked.tracks import Track
 from cdnazip.archive.pieces import primer_bases
@@ -69,6 +72,8 @@ class LinkedWriter:
         self._level, self._seekable = LEVEL_OF_RECIPE[self._header.recipe], seekable
         self._block_bytes = SEEKABLE_BLOCK_BYTES[self._level] if seekable else DEFAULT_BLOCK_BYTES
         self._listed = self._members = past.member_count if past else 0
+        self._listing = Stage()
+        self._lists: list[Future[list[bytes]]] = []  # bodies of frames that go before any other
         self._track, self._splitter = Track.OTHER, Splitter()
         self._gatherer: Gatherer | None = None
         self._reads: ReadsWriter | None = None
@@ -84,9 +89,11 @@ class LinkedWriter:
         return self._frames.size
 
     def list_members(self, members: Sequence[Member]) -> None:
+        """Their names are coded while the first of them are read."""
         for start in range(0, len(members), MEMBERS_PER_FRAME):
             some = members[start : start + MEMBERS_PER_FRAME]
-            self._frames.write(Kind.MEMBERS, members_bytes(self._listed, some))
+            job = partial(members_bytes, self._listed, some)
+            self._lists.append(self._listing.submit(job, self._threads > 1))
             self._listed += len(some)
 
     def begin(self, track: Track) -> None:
@@ -132,7 +139,14 @@ class LinkedWriter:
     def finish(self) -> None:
         self._end_track()
         check_stored(self._taken, self.content_size)
-        self._frames.write(Kind.END)
+        self._write(Kind.END, [])
+
+    def _write(self, kind: Kind, body: list[bytes]) -> None:
+        lists, self._lists = self._lists, []
+        for each in lists:
+            self._frames.write(Kind.MEMBERS, each.result())
+        self._listing.close()
+        self._frames.write(kind, body)
 
     def _gathering(self) -> AbstractContextManager[Any]:
         return self._reads.working() if self._reads else nullcontext(self._gatherer)
@@ -166,7 +180,7 @@ class LinkedWriter:
     def _write_block(self, kind: Kind, body: list[bytes], extents: Extents | None) -> None:
         if extents and self._header.is_collection:
             body = [*body, extents_bytes(extents)]
-        self._frames.write(kind, body)
+        self._write(kind, body)
 
     def _store_plain(self, content: Array, extents: Extents) -> None:
         unpacked = prepare(content, self._splitter.split(content))
@@ -245,7 +259,7 @@ class LinkedWriter:
                 thread_count(self._threads),
                 lambda bases: self._progress(_TEXT_WEIGHT * bases),
             )
-            self._frames.write(Kind.TEXT, frame.body())
+            self._write(Kind.TEXT, frame.body())
             self._text_written, text_bytes = stop, text_bytes + len(frame.payload)
         for block in held:
             costs = block.extents.costs + block.new_bases * (text_bytes / max(count, 1))
