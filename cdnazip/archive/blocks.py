@@ -27,7 +27,7 @@ from cdnazip.errors import ArchiveError, InputError
 from cdnazip.kernels.simd import Array
 from cdnazip.kernels.tapes import SLACK, blank_tape
 from cdnazip.levels import LEVEL_OF_RECIPE
-from cdnazip.progress import Progress
+from cdnazip.progress import Progress, ignore
 from cdnazip.sequence.alphabet import Bases
 
 # The time that a side stream may take: a floor, and about a tenth of the model's time for the block.
@@ -121,7 +121,7 @@ def check_digest(block: Block, content: Array) -> None:
 
 def outline_block(block: Block) -> Array:
     """As `decode_block`, but quick, since every base is A and every quality is I."""
-    streams = unpack_streams(block, 1, lambda amount: None)
+    streams = unpack_streams(block, 1, ignore)
     return _assemble(block, np.zeros(block.bases, np.uint8), streams)[0]
 
 
@@ -154,7 +154,7 @@ def _has_many_runs(block: Unpacked) -> bool:
 def _encode_runs(block: Unpacked, coding: Coding, progress: Progress) -> list[Part]:
     from cdnazip.archive.streams.runs import pack_runs
 
-    apart = [part for stream in RUN_STREAMS for part in encode_stream(block, stream, coding, lambda _: None)]
+    apart = [part for stream in RUN_STREAMS for part in encode_stream(block, stream, coding, ignore)]
     modelled = pack_runs(block.streams, block.size, _EXPERTS[LEVEL_OF_RECIPE[coding.recipe]], progress)
     return min(apart, [modelled], key=_stored_size) if modelled else apart
 
@@ -195,7 +195,7 @@ def encode_stream(block: Unpacked, stream: Stream, coding: Coding, progress: Pro
     efforts = efforts_within(allowed, len(data)) if is_bulk else [(effort, len(data))]
     parts = pack_with(efforts, progress)
     if len(efforts) > 1 and len(data) <= _PART_BYTES[effort]:  # one part would keep repeats that two lose
-        return min(parts, pack_with([(effort, len(data))], lambda _: None), key=_stored_size)
+        return min(parts, pack_with([(effort, len(data))], ignore), key=_stored_size)
     return parts
 
 

@@ -14,7 +14,7 @@ from cdnazip.archive.workers import SMALL_BYTES
 from cdnazip.errors import ArchiveError, InputError
 from cdnazip.executors import LocalExecutor, thread_count
 from cdnazip.kernels.tapes import SLACK
-from cdnazip.progress import Progress
+from cdnazip.progress import Progress, ignore
 
 Outcome = tuple[Piece, memoryview | ArchiveError]  # its content, or why there is none
 
@@ -42,7 +42,7 @@ class ArchiveReader:
     ) -> None:
         self.contents = Contents(source, reference, max_size)
         self.threads = thread_count(threads)
-        self.progress = progress or (lambda amount: None)
+        self.progress = progress or ignore
 
     def __iter__(self) -> Iterator[memoryview]:
         for _, content in decode_pieces(self.pieces(), self.threads, self.progress):

@@ -20,7 +20,7 @@ from cdnazip.executors import thread_count
 from cdnazip.kernels.simd import Array
 from cdnazip.kernels.tapes import SLACK, blank_tape
 from cdnazip.levels import MAX_BASES, recipe_id
-from cdnazip.progress import Progress
+from cdnazip.progress import Progress, ignore
 
 if TYPE_CHECKING:
     from cdnazip.archive.linked.writer import LinkedWriter
@@ -50,7 +50,7 @@ class ArchiveWriter:
         """A `block_size` asks for independent blocks."""
         self._recipe, self._reference, self._threads = recipe_id(level), reference, thread_count(threads)
         self._sink, self._level, self._seekable = sink, level, seekable
-        self._progress = progress or (lambda amount: None)
+        self._progress = progress or ignore
         self._given = reference.key.bases if reference else 0
         self._must_link = reference is not None and not primes_blocks(reference.key)
         if self._must_link and block_size is not None:

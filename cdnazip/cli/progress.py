@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any, TextIO, TypeVar
 
 from cdnazip.cli.messages import printable
-from cdnazip.progress import Progress
+from cdnazip.progress import Progress, ignore
 
 Item = TypeVar("Item")
 
@@ -67,7 +67,7 @@ class _Bar:
 def progress_bar(description: str, total: float | None = None, *, quiet: bool = False) -> Iterator[Progress]:
     """Yields a function, safe in any thread, that is told how much more of `total` is done."""
     if quiet or not sys.stderr.isatty():
-        yield lambda amount: None
+        yield ignore
         return
     with contextlib.closing(_Bar(description, total)) as bar:
         yield bar.advance

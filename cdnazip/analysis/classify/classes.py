@@ -13,7 +13,7 @@ from cdnazip.analysis.classify.scoring.scorer import CodeLengths
 from cdnazip.analysis.classify.scoring.shards import Shard, code_lengths, shards_of
 from cdnazip.analysis.classify.spelling import AMBIGUOUS, UNCLASSIFIED, Label
 from cdnazip.errors import InputError
-from cdnazip.progress import Progress
+from cdnazip.progress import Progress, ignore
 from cdnazip.sequence.records import Text
 
 Method = Literal["compress", "parity", "hexamer"]
@@ -67,7 +67,7 @@ def learn(
         raise InputError(f"no class can be named {AMBIGUOUS!r}, which stands for several of them")
     order = sorted(range(len(labels)), key=labels.__getitem__)
     if method == "compress":
-        return Classes(method, sorted(labels), stored.train(classes, order, progress or (lambda done: None)))
+        return Classes(method, sorted(labels), stored.train(classes, order, progress or ignore))
     pieces = [[piece for bases, cuts in own for piece in np.split(bases, cuts[1:-1])] for own in classes]
     return Classes(method, sorted(labels), METHODS[method].train([pieces[number] for number in order]))
 

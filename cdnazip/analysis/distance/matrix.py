@@ -26,7 +26,7 @@ from cdnazip.errors import InputError
 from cdnazip.executors import open_executor
 from cdnazip.levels import MAX_BASES, Level, recipe_id
 from cdnazip.outputs import StrPath
-from cdnazip.progress import Progress
+from cdnazip.progress import Progress, ignore
 from cdnazip.sequence.alphabet import Bases
 from cdnazip.sequence.reader import EmptyError
 from cdnazip.sequence.records import Records
@@ -111,9 +111,7 @@ def distance(
             progress(bases / work)
 
     with open_executor(scheduler, workers=threads) as executor:
-        measure = partial(
-            _measure_after, recipe=recipe, progress=count_done if executor.is_local else _uncounted
-        )
+        measure = partial(_measure_after, recipe=recipe, progress=count_done if executor.is_local else ignore)
         try:
             for column in executor.map(measure, range(len(sequences)), executor.share(sequences)):
                 columns.append(column)
@@ -128,10 +126,6 @@ def distance(
     np.fill_diagonal(matrix, 0)
     np.fill_diagonal(explained, 1)
     return Distances(names, matrix, explained)
-
-
-def _uncounted(bases: float) -> None:
-    """A worker elsewhere cannot tell its progress."""
 
 
 def _measure_after(

@@ -26,7 +26,7 @@ from cdnazip.engines.seeded import Meter
 from cdnazip.engines.table import engine_of
 from cdnazip.errors import InputError
 from cdnazip.kernels.simd import Array
-from cdnazip.progress import Progress
+from cdnazip.progress import Progress, ignore
 from cdnazip.sequence.alphabet import Bases
 from cdnazip.sequence.annotations import spliced_cds
 from cdnazip.sequence.records import Feature, Record, Records, Span, Text, concatenate, take_pieces
@@ -205,7 +205,7 @@ def _compress_or_online(work: _Work, recipe: int) -> Figure:
     size, payload = _archive_size(work, recipe)
     most_container = _MOST_CONTAINER_SHARE * size
     if size - payload + _MOST_CODER_BYTES > most_container:  # a larger archive is not measured twice
-        bits = _online_bits(work._replace(progress=lambda count: None), recipe, Settings())
+        bits = _online_bits(work._replace(progress=ignore), recipe, Settings())
         if size - min(payload, bits / 8) > most_container:
             return Figure("online", bits / len(work.bases))
     return Figure("compress", 8 * size / len(work.bases))

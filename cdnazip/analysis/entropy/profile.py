@@ -33,7 +33,7 @@ from cdnazip.errors import InputError
 from cdnazip.executors import thread_count
 from cdnazip.levels import Level, recipe_id
 from cdnazip.outputs import StrPath
-from cdnazip.progress import Progress
+from cdnazip.progress import Progress, ignore
 from cdnazip.sequence.alphabet import Bases
 from cdnazip.sequence.annotations import Regions
 from cdnazip.sequence.reader import EmptyError
@@ -127,7 +127,7 @@ class Profiler:
             raise InputError(
                 f"a window must be at least 1, and no more than a sequence could be, not {window}"
             )
-        self._threads, self._progress = thread_count(threads), progress or (lambda share: None)
+        self._threads, self._progress = thread_count(threads), progress or ignore
         self._recipe, self._settings, online = (
             recipe_id(level),
             Settings(**settings),

@@ -10,6 +10,7 @@ import numpy as np
 from cdnazip.archive.container import Cursor, damaged, number_bytes
 from cdnazip.archive.streams.packing import Effort, pack, pack_names, unpack
 from cdnazip.kernels.simd import Array
+from cdnazip.progress import ignore
 
 MEMBERS_PER_FRAME = 1 << 17
 MAX_NAME_BYTES = 4096
@@ -54,7 +55,7 @@ class Extents(NamedTuple):
 def _packed(data: bytes, *, names: bool = False) -> bytes:
     array = np.frombuffer(data, np.uint8)
     effort = Effort.HEAVY if len(data) < 1 << 18 else Effort.MEDIUM
-    codec, stored = (pack_names if names else pack)(array, effort, lambda amount: None)
+    codec, stored = (pack_names if names else pack)(array, effort, ignore)
     return b"".join(map(number_bytes, (len(data), len(stored) * 16 + codec))) + stored
 
 

@@ -30,7 +30,7 @@ from cdnazip.archive.streams.splitting import Splitter
 from cdnazip.executors import thread_count
 from cdnazip.kernels.simd import Array
 from cdnazip.levels import LEVEL_OF_RECIPE, MAX_BASES
-from cdnazip.progress import Progress
+from cdnazip.progress import Progress, ignore
 from cdnazip.sequence.packed import MARGIN, PackedText
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ class LinkedWriter:
         self._header = past.header if past else Header(recipe, key, FRAMES_VERSION, is_collection)
         self._frames = FrameWriter(sink, self._header, past.size if past else 0)
         self._reference, self._threads, self._past = reference, thread_count(threads), past
-        self._progress = progress or (lambda amount: None)
+        self._progress = progress or ignore
         self._level, self._seekable = LEVEL_OF_RECIPE[self._header.recipe], seekable
         self._block_bytes = SEEKABLE_BLOCK_BYTES[self._level] if seekable else DEFAULT_BLOCK_BYTES
         self._listed = self._members = past.member_count if past else 0

@@ -36,7 +36,7 @@ from cdnazip.kernels.simd import (
     u64,
     where,
 )
-from cdnazip.progress import Progress
+from cdnazip.progress import Progress, ignore
 
 PART_SIZE = 1 << 24  # a float32 counts exactly this far
 _LANES = 16
@@ -82,7 +82,7 @@ def _encode(qualities: Array, places: Array, progress: Progress) -> bytes:
 def _encode_sample() -> bytes:
     """Seven qualities, for a tree of two nodes."""
     bases = sample_bases(2001)
-    return _encode(bases[1:] + bases[:-1], (np.arange(2000) % 64).astype(np.uint8), lambda done: None)
+    return _encode(bases[1:] + bases[:-1], (np.arange(2000) % 64).astype(np.uint8), ignore)
 
 
 _KNOWN_ANSWER = KnownAnswer("the model of qualities", _encode_sample, "88f9a2363daad364", may_flush=True)
