@@ -14,13 +14,14 @@ from typing import IO, Any
 
 from cdnazip.archive.decoding import is_collection, naming_damage, open_decoded
 from cdnazip.archive.reference import Reference
+from cdnazip.archive.sources import SUFFIX
 from cdnazip.errors import ArchiveError, InputError
-from cdnazip.opening import CHUNK_BYTES
+from cdnazip.opening import CHUNK_BYTES, COMPRESSED_SUFFIXES
 from cdnazip.outputs import StrPath
 from cdnazip.sequence.alphabet import DNA
 from cdnazip.sequence.reader import EmptyError, read_text
 
-_COMPRESSED_ENDING = r"\.(gz|bgz|bgzf|bz2|xz|zst|cdz)"
+_COMPRESSED_ENDING = f"({'|'.join(map(re.escape, (*COMPRESSED_SUFFIXES, SUFFIX)))})"
 _FORMAT_ENDINGS = re.compile(
     rf"(?<=.)(\.(fa|fas|fasta|fna|ffn|fsa|mfa|fq|fastq|gb|gbk|gbff|genbank|embl|seq|txt))?({_COMPRESSED_ENDING})*$",
     re.IGNORECASE,
