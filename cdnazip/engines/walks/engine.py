@@ -39,9 +39,10 @@ _MOST_STEPS = 1 << 27  # in a piece, so that half-edges and rows of stops fit in
 class WalkCoder:
     """It may decode some pieces and then encode more. After an error it is of no further use."""
 
-    def __init__(self, text_end: int, level: str = "default", *, seekable: bool = False) -> None:
-        """`text_end` is the place after the reference. The rest affects only an encoder's choices."""
-        self._level, self.seekable, self._text_end = level, seekable, text_end
+    def __init__(self, text_end: int, level: str = "default") -> None:
+        """`text_end` is the place after the reference. `level` affects only an encoder's choices."""
+        self._level, self._text_end = level, text_end
+        self.seekable = False  # an encoder's choice too, which each append makes anew
         self._model = new_model()
         self._trunk: Model | None = None
         self._returns = 0

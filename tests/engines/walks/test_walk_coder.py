@@ -32,11 +32,12 @@ def spelt(route, text):
 class Archive:
     """Each piece is the arguments of `decode`."""
 
-    def __init__(self, level="default", reference="", **options):
+    def __init__(self, level="default", reference="", seekable=False):
         self.text, self.pieces, self.records = PackedText(), [], []
         self.text.append(np.array(["ACGT".index(base) for base in reference], np.uint8))
         self.first_end = self.text.end
-        self.finder, self.coder = WalkFinder(self.text, level), WalkCoder(self.text.end, level, **options)
+        self.finder, self.coder = WalkFinder(self.text, level), WalkCoder(self.text.end, level)
+        self.coder.seekable = seekable
 
     def add(self, *files, opens=True):
         """Each file is a list of records."""
